@@ -1,0 +1,1 @@
+"""Lightning callbacks: Grad-CAM and swarm initialisation."""

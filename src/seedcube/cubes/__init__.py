@@ -1,0 +1,1 @@
+"""Reading scans, finding their references and calibrating them."""

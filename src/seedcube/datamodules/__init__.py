@@ -1,0 +1,1 @@
+"""Lightning datamodules for crops, spectra or both."""

@@ -1,0 +1,1 @@
+"""Writing and checking model files, and running them without torch."""

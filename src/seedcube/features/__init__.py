@@ -1,0 +1,1 @@
+"""Texture, and the inputs that a model file takes."""

@@ -1,0 +1,1 @@
+"""Everything that fits a seed set, behind the interface in `base`."""

@@ -1,0 +1,1 @@
+"""The seed set, its store and its readers."""

@@ -1,0 +1,1 @@
+"""Trays with known truth, for the demo and the tests."""

@@ -1,0 +1,1 @@
+"""Preprocessing and wavelength selection, as scikit-learn estimators."""

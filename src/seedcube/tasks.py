@@ -1,0 +1,46 @@
+"""Independent tasks, on this machine's cores or on a Dask cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Literal, TypeVar
+
+from joblib import Parallel, delayed, parallel_config
+
+from seedcube.errors import SeedcubeError
+from seedcube.progress import track
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def run_tasks(
+    task: Callable[[Item], Result],
+    items: Sequence[Item],
+    description: str,
+    *,
+    jobs: int = -1,
+    cluster: str | None = None,
+    prefer: Literal["threads", "processes"] = "threads",
+) -> Iterator[Result]:
+    """Yield `task(item)` for each item, in order. For a cluster, tasks must pickle and be safe to repeat."""
+    with _backend(cluster):
+        workers = -1 if cluster else jobs if len(items) > 1 else 1
+        results = Parallel(workers, prefer=prefer, return_as="generator")(delayed(task)(item) for item in items)
+        yield from track(results, description, len(items))
+
+
+@contextmanager
+def _backend(cluster: str | None) -> Iterator[None]:
+    if cluster is None:
+        yield
+        return
+    try:
+        from distributed import Client
+
+        client = Client(cluster, timeout=10)
+    except ImportError as error:
+        raise SeedcubeError('cluster= needs Dask. In the Seedcube folder, run: pip install ".[cluster]"') from error
+    except (OSError, ValueError) as error:
+        raise SeedcubeError(f"No Dask scheduler answers at cluster={cluster}. Check that it is running.") from error
+    with client, parallel_config(backend="dask"):
+        yield
