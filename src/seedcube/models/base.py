@@ -85,6 +85,10 @@ class Model(BaseEstimator, ABC):
         """What the fit chose, as plain values for metrics.json."""
         return {}
 
+    def choices(self) -> list[Section]:
+        """What the fit chose, for the report. It is asked of the model that is exported."""
+        return []
+
     def sections(self, held_out: SeedSet) -> list[Section]:
         """The model's own part of the report; `held_out` are labelled seeds that it was not fitted on."""
         return []
