@@ -1,1 +1,23 @@
 """Preprocessing and wavelength selection, as scikit-learn estimators."""
+
+from seedcube.spectra.cars import CARS
+from seedcube.spectra.preprocessing import MSC, SNV, Absorbance, MinMax, SavitzkyGolay
+from seedcube.spectra.selection import BandUnion, EvenBands, LoadingPeaks, RandomBands, WavelengthRange
+from seedcube.spectra.spa import SPA
+from seedcube.spectra.scatter import ClassWhitener
+
+__all__ = [
+    "CARS",
+    "MSC",
+    "SNV",
+    "SPA",
+    "Absorbance",
+    "BandUnion",
+    "ClassWhitener",
+    "EvenBands",
+    "LoadingPeaks",
+    "MinMax",
+    "RandomBands",
+    "SavitzkyGolay",
+    "WavelengthRange",
+]

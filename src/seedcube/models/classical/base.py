@@ -1,0 +1,127 @@
+"""What every classical model is: features, a scaling, and a classifier of the scaled features."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, dataclass_transform
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seedcube.deploy.graph import Graph, Tensor
+from seedcube.models.base import Fitting, Model, Outputs, Prediction
+from seedcube.models.classical.pipeline import fit_features, make_features
+from seedcube.models.classical.scaling import SCALES, Affine, Scaling, choose_scaling, tuning_folds
+from seedcube.models.classical.sharing import shared
+from seedcube.models.classical.steps import Names, Settings, transform
+from seedcube.models.classical.tuning import TUNING_SEEDS, Examples, Fold
+from seedcube.reports.page import Block, Section
+from seedcube.seeds.seedset import SeedSet
+from seedcube.spectra import checks
+from seedcube.spectra.preprocessing import Matrix
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def settings(model: type[Any]) -> Any:
+    """Gives a model a constructor that only stores its fields, its parents' included."""
+    return dataclass(kw_only=True, eq=False, repr=False)(model)
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """What a classifier learns from."""
+
+    examples: Examples  # scaled
+    unscaled: Examples
+    scaling: Scaling
+    fitting: Fitting
+
+    def folds(self, count: int = 5, most: int = TUNING_SEEDS) -> list[Fold]:
+        """Each is scaled by its own training seeds: a whitening that had seen the rest would make any setting win."""
+        return _scaled_folds(self.unscaled, self.scaling, most, count, self.fitting.seed)
+
+
+@settings
+class Classical(Model):
+    """conf/pipeline.yaml explains the fields."""
+
+    range: Sequence[float] | None = None
+    preprocess: Names = None
+    select: Names = None
+    features: Names = "spectra"
+    scale: str | None = "auto"
+    steps: Settings | None = None
+    lenient: bool = False
+
+    preferred_scale: ClassVar[str] = "discriminant"
+
+    def _fit(self, seeds: SeedSet, targets: NDArray[np.intp], fitting: Fitting) -> None:
+        self._check()
+        scale = checks.choice("scale", self.scale, SCALES)
+        self.features_, examples = fit_features(
+            seeds, self.range, self.preprocess, self.select, self.features, self.steps, self.lenient, fitting.seed
+        )
+        self.bands_, self.inputs_ = self.features_.bands, self.features_.inputs
+        self.scaling_ = choose_scaling(examples, scale, self.preferred_scale, fitting.seed)
+        self.scaler_, scaled = _scale(examples, self.scaling_)
+        self.width_ = examples.values.shape[1]
+        self.chosen_: dict[str, Any] = {}
+        self._learn(Lesson(scaled, examples, self.scaling_, fitting))
+
+    @abstractmethod
+    def _check(self) -> None:
+        """Refuse bad settings before any long work."""
+
+    @abstractmethod
+    def _learn(self, lesson: Lesson) -> None:
+        """Fit the classifier, and note in `chosen_` what was tuned."""
+
+    @abstractmethod
+    def _classify(self, values: Matrix) -> Matrix:
+        """Probabilities from scaled features."""
+
+    @abstractmethod
+    def _write(self, graph: Graph, x: Tensor) -> Tensor:
+        """What `_classify` computes, in float64."""
+
+    def figures(self) -> list[Block]:
+        """Pictures of how the classifier was fitted."""
+        return []
+
+    def predict_proba(self, seeds: SeedSet) -> Matrix:
+        return self._classify(transform(self.scaler_, make_features(self.features_, seeds)))
+
+    def infer(self, seeds: SeedSet) -> Prediction:
+        return Prediction(self.predict_proba(seeds), seeds.spectra[:, self.bands_].astype(np.float64))
+
+    def to_onnx(self, graph: Graph, inputs: Mapping[str, Tensor]) -> Outputs:
+        scaled = self.scaler_.to_onnx(graph, self.features_.to_onnx(graph, inputs))
+        return Outputs(self._write(graph, scaled), graph.columns(inputs["spectra"], self.bands_))
+
+    def describe(self) -> dict[str, Any]:
+        found = {"features": self.width_, "scale": self.scaling_.kind, **self.chosen_}
+        if self.features_.selectors:
+            found["wavelengths"] = self.wavelengths_[self.bands_[self.features_.chosen]].tolist()
+        return found
+
+    def sections(self, held_out: SeedSet) -> list[Section]:
+        from seedcube.models.classical.figures import feature_blocks  # Matplotlib
+
+        blocks = [*feature_blocks(self.features_, held_out), *self.figures()]
+        return [Section("How the model was fitted", blocks)] if blocks else []
+
+
+def in_batches(function: Callable[[Matrix], NDArray[Any]], values: Matrix, size: int = 1000) -> NDArray[Any]:
+    """For a function whose working memory is a multiple of its rows."""
+    return np.concatenate([function(values[start : start + size]) for start in range(0, max(len(values), 1), size)])
+
+
+@shared
+def _scale(examples: Examples, scaling: Scaling) -> tuple[Affine, Examples]:
+    scaler = scaling.fit(examples)
+    return scaler, examples if scaling.kind == "none" else examples.with_values(scaler(examples.values))
+
+
+@shared
+def _scaled_folds(examples: Examples, scaling: Scaling, most: int, count: int, seed: int) -> list[Fold]:
+    return [scaling.fold(fold) for fold in tuning_folds(examples, most, count, seed)]

@@ -1,0 +1,58 @@
+"""A fitted pipeline's steps, as blocks of a report."""
+
+from seedcube.models.classical.pipeline import Features
+from seedcube.models.classical.steps import Selected
+from seedcube.reports import spectra as pictures
+from seedcube.reports.page import Block, Notice, Picture
+from seedcube.seeds.seedset import SeedSet
+from seedcube.spectra import CARS, SPA, LoadingPeaks
+from seedcube.spectra.selection import principal_axes
+
+SHOWN_SEEDS = 2000
+CONTROLS = {"even": "Evenly spaced bands", "random": "Bands drawn at random"}
+
+
+def feature_blocks(features: Features, seeds: SeedSet) -> list[Block]:
+    """Notes on the data, the seeds before and after preprocessing, and how each selector chose."""
+    blocks: list[Block] = [Notice(note) for note in features.notes]
+    if features.transforms:
+        blocks.append(preprocessing_picture(features, seeds))
+    if "spectra" in features.projections:
+        blocks.append(pca_picture(features, seeds))
+    return blocks + [selector_picture(features, each, seeds) for each in features.selectors]
+
+
+def preprocessing_picture(features: Features, seeds: SeedSet) -> Picture:
+    some = _some(seeds)
+    before, after = some.spectra[:, features.bands], features.preprocessed(some)
+    return pictures.before_and_after(_axis(features, seeds), before, after, some.labels)
+
+
+def pca_picture(features: Features, seeds: SeedSet) -> Picture:
+    some = _some(seeds)
+    values = features.preprocessed(some)
+    loadings, shares = principal_axes(values, 3)
+    scores = (values - values.mean(axis=0)) @ loadings.T
+    return pictures.principal_components(_axis(features, seeds), scores, loadings, shares, some.labels)
+
+
+def selector_picture(features: Features, selected: Selected, seeds: SeedSet) -> Picture:
+    axis, selector, chosen = _axis(features, seeds), selected.selector, selected.chosen
+    if isinstance(selector, CARS):
+        counts = selector.subsets_.sum(axis=1)
+        return pictures.cars(axis, counts, selector.errors_, selector.coefficients_, selector.best_run_)
+    if isinstance(selector, LoadingPeaks):
+        offered = pictures.Axis(axis.values[selected.offered], axis.unit)
+        return pictures.loading_peaks(offered, selector.loadings_, selector.bands_)
+    mean = features.preprocessed(_some(seeds)).mean(axis=0)
+    if isinstance(selector, SPA):
+        return pictures.spa(axis, mean, chosen, selector.errors_, len(selected.offered))
+    return pictures.bands(axis, mean, chosen, CONTROLS[selected.name])
+
+
+def _some(seeds: SeedSet) -> SeedSet:
+    return seeds[:: -(-len(seeds) // SHOWN_SEEDS)]
+
+
+def _axis(features: Features, seeds: SeedSet) -> pictures.Axis:
+    return pictures.Axis(seeds.wavelengths[features.bands], seeds.unit)
