@@ -4,6 +4,7 @@ preprocess: null  # in order, any of: sg, d1, d2, snv, msc, minmax, absorbance
 select: null  # spa, cars, peaks, pca, even or random; [cars,spa] is one after the other, and spa+cars their union
 features: spectra  # any of: spectra, glcm, glcm_pc1, lbp, shape
 scale: auto  # none, standard, minmax, whiten or discriminant; auto tries whitening against standard
+drift: 30  # in whitening and LDA, how many times over to count variation between scans; 0 is the textbook form
 lenient: false  # where the data lacks the wavelengths asked for, use those that it has and say so
 steps:
   sg: {window_length: 11, polyorder: 2}  # also for the derivatives d1 and d2

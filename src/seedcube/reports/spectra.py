@@ -1,6 +1,6 @@
 """Figures of preprocessing, wavelength selection and swarm searches."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -98,11 +98,11 @@ def cars(axis: Axis, counts: Values, errors: Values, coefficients: Values, best:
         return sheet.picture(f"CARS kept the {counts[best]} bands of run {best + 1}, which has the least error.")
 
 
-def curves(lines: Mapping[str, Values], step: str, caption: str) -> Picture:
-    """Side by side, each under its own name."""
+def curves(caption: str, lines: Sequence[tuple[str, str, Sequence[float]]]) -> Picture:
+    """Side by side, each after the titles of its two axes."""
     with canvas(4.2 * len(lines), 2.7) as sheet:
         panels = sheet.figure.subplots(1, len(lines), squeeze=False)[0]
-        for axes, (name, values) in zip(panels, lines.items(), strict=True):
+        for axes, (step, name, values) in zip(panels, lines, strict=True):
             axes.plot(values)
             axes.set(xlabel=step, ylabel=name)
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))

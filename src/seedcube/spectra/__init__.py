@@ -2,9 +2,9 @@
 
 from seedcube.spectra.cars import CARS
 from seedcube.spectra.preprocessing import MSC, SNV, Absorbance, MinMax, SavitzkyGolay
+from seedcube.spectra.scatter import ClassWhitener
 from seedcube.spectra.selection import BandUnion, EvenBands, LoadingPeaks, RandomBands, WavelengthRange
 from seedcube.spectra.spa import SPA
-from seedcube.spectra.scatter import ClassWhitener
 
 __all__ = [
     "CARS",

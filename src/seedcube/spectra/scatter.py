@@ -23,15 +23,17 @@ class Scatter(NamedTuple):
     variances: Matrix  # (axes,)
 
     @classmethod
-    def of(cls, values: Matrix, codes: NDArray[np.intp], classes: int) -> "Scatter":
+    def of(cls, values: Matrix, codes: NDArray[np.intp], classes: int, extra: Matrix | None = None) -> "Scatter":
+        """`extra` are further residuals, for variation that should count for more than its share."""
         centre, deviations = values.mean(axis=0), standard_deviations(values)
         counts = np.bincount(codes, minlength=classes)
         residuals = values - centre
         means = (codes == np.arange(classes)[:, None]) @ residuals / np.maximum(counts, 1)[:, None]
         residuals -= means[codes]
+        residuals = residuals if extra is None else np.vstack([residuals, extra])
         residuals /= deviations
         basis = None
-        if 1.5 * (len(values) + classes) < values.shape[1]:  # few seeds span few of the bands' dimensions
+        if 1.5 * (len(residuals) + classes) < values.shape[1]:  # few seeds span few of the bands' dimensions
             basis = np.linalg.qr(np.vstack([residuals, means / deviations]).T)[0]
             residuals = residuals @ basis
         variances, axes = np.linalg.eigh(residuals.T @ residuals / len(values))

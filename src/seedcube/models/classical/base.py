@@ -3,19 +3,19 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, dataclass_transform
+from typing import Any, NamedTuple, dataclass_transform
 
 import numpy as np
 from numpy.typing import NDArray
 
 from seedcube.deploy.graph import Graph, Tensor
 from seedcube.models.base import Fitting, Model, Outputs, Prediction
-from seedcube.models.classical.pipeline import fit_features, make_features
+from seedcube.models.classical.pipeline import block_names, fit_features, make_features
 from seedcube.models.classical.scaling import SCALES, Affine, Scaling, choose_scaling, tuning_folds
 from seedcube.models.classical.sharing import shared
-from seedcube.models.classical.steps import Names, Settings, transform
+from seedcube.models.classical.steps import Names, Settings, complete, selector_names, transform, transform_names
 from seedcube.models.classical.tuning import TUNING_SEEDS, Examples, Fold
-from seedcube.reports.page import Block, Section
+from seedcube.reports.page import Section
 from seedcube.seeds.seedset import SeedSet
 from seedcube.spectra import checks
 from seedcube.spectra.preprocessing import Matrix
@@ -41,6 +41,13 @@ class Lesson:
         return _scaled_folds(self.unscaled, self.scaling, most, count, self.fitting.seed)
 
 
+class Progress(NamedTuple):
+    """How a search or a training went, to be drawn."""
+
+    caption: str
+    curves: Sequence[tuple[str, str, Sequence[float]]]  # the titles of the two axes, and the values
+
+
 @settings
 class Classical(Model):
     """conf/pipeline.yaml explains the fields."""
@@ -50,19 +57,29 @@ class Classical(Model):
     select: Names = None
     features: Names = "spectra"
     scale: str | None = "auto"
+    drift: float = 30
     steps: Settings | None = None
     lenient: bool = False
 
-    preferred_scale: ClassVar[str] = "discriminant"
+    def check(self) -> None:
+        """Refuse bad settings before any long work."""
+        transform_names(self.preprocess)
+        selector_names(self.select)
+        block_names(self.features)
+        complete(self.steps)
+        checks.choice("scale", self.scale, SCALES)
+        checks.number("drift", self.drift, may_be_low=True)
+        if self.range is not None:
+            checks.span("range", self.range)
+        self._check()
 
     def _fit(self, seeds: SeedSet, targets: NDArray[np.intp], fitting: Fitting) -> None:
-        self._check()
-        scale = checks.choice("scale", self.scale, SCALES)
+        self.check()
         self.features_, examples = fit_features(
             seeds, self.range, self.preprocess, self.select, self.features, self.steps, self.lenient, fitting.seed
         )
         self.bands_, self.inputs_ = self.features_.bands, self.features_.inputs
-        self.scaling_ = choose_scaling(examples, scale, self.preferred_scale, fitting.seed)
+        self.scaling_ = choose_scaling(examples, str(self.scale).lower(), self.drift, fitting.seed)
         self.scaler_, scaled = _scale(examples, self.scaling_)
         self.width_ = examples.values.shape[1]
         self.chosen_: dict[str, Any] = {}
@@ -70,7 +87,7 @@ class Classical(Model):
 
     @abstractmethod
     def _check(self) -> None:
-        """Refuse bad settings before any long work."""
+        """Refuse bad settings of the classifier."""
 
     @abstractmethod
     def _learn(self, lesson: Lesson) -> None:
@@ -84,9 +101,8 @@ class Classical(Model):
     def _write(self, graph: Graph, x: Tensor) -> Tensor:
         """What `_classify` computes, in float64."""
 
-    def figures(self) -> list[Block]:
-        """Pictures of how the classifier was fitted."""
-        return []
+    def progress(self) -> Progress | None:
+        return None
 
     def predict_proba(self, seeds: SeedSet) -> Matrix:
         return self._classify(transform(self.scaler_, make_features(self.features_, seeds)))
@@ -106,8 +122,11 @@ class Classical(Model):
 
     def sections(self, held_out: SeedSet) -> list[Section]:
         from seedcube.models.classical.figures import feature_blocks  # Matplotlib
+        from seedcube.reports.spectra import curves
 
-        blocks = [*feature_blocks(self.features_, held_out), *self.figures()]
+        blocks = feature_blocks(self.features_, held_out)
+        if progress := self.progress():
+            blocks.append(curves(*progress))
         return [Section("How the model was fitted", blocks)] if blocks else []
 
 

@@ -39,8 +39,8 @@ class LDA(Linear):
 
     def _learn(self, lesson: Lesson) -> None:
         candidates = SHRINKAGES if self.shrinkage is None else (self.shrinkage,)
-        found = choose_shrinkage(lesson.unscaled, candidates, lesson.fitting.seed)
-        spread = scatter(lesson.examples)
+        found = choose_shrinkage(lesson.unscaled, candidates, self.drift, lesson.fitting.seed)
+        spread = scatter(lesson.examples, self.drift)
         weights, bias = discriminants(spread, candidates[found.candidate])
         self.centre_, self.weights_, self.bias_ = spread.centre, weights * found.sharpness, bias * found.sharpness
         self.chosen_["shrinkage"] = candidates[found.candidate]

@@ -1,16 +1,18 @@
 """The last step before a classifier: an affine map that puts the features on a common footing."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.metrics import pairwise_distances_argmin
 
 from seedcube.deploy.graph import Graph, Tensor
 from seedcube.models.classical.sharing import shared
 from seedcube.models.classical.tuning import TUNING_SEEDS, Choice, Examples, Fold, choose
 from seedcube.spectra.preprocessing import TINY, Matrix
-from seedcube.spectra.selection import standard_deviations
 from seedcube.spectra.scatter import Scatter
+from seedcube.spectra.selection import standard_deviations
 
 SCALES = ("auto", "none", "standard", "minmax", "whiten", "discriminant")
 SHRINKAGES = (1e-10, 1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 0.5, 1.0)
@@ -32,12 +34,12 @@ class Affine:
         return graph.op("MatMul" if self.weights.ndim == 2 else "Mul", graph.op("Sub", x, self.centre), self.weights)
 
 
-@dataclass(frozen=True)
-class Scaling:
+class Scaling(NamedTuple):
     """A kind of scaling with its one setting, to be fitted afresh on each fold."""
 
     kind: str
     shrinkage: float = 1.0
+    drift: float = 0.0
 
     def fit(self, examples: Examples) -> Affine:
         values = examples.values
@@ -48,7 +50,7 @@ class Scaling:
         if self.kind == "minmax":
             spans = np.ptp(values, axis=0)
             return Affine(values.min(axis=0), 1 / np.where(spans > TINY * np.abs(values[0]), spans, 1))
-        spread = scatter(examples)
+        spread = scatter(examples, self.drift)
         components = examples.classes - 1 + SPARE_AXES if self.kind == "discriminant" else None
         return Affine(spread.centre, spread.whitening(self.shrinkage, components))
 
@@ -58,8 +60,15 @@ class Scaling:
 
 
 @shared
-def scatter(examples: Examples) -> Scatter:
-    return Scatter.of(examples.values, examples.targets, examples.classes)
+def scatter(examples: Examples, drift: float) -> Scatter:
+    """With `drift` times the scatter of the scans' means added, so that what changes between scans is damped."""
+    extra = None
+    if drift and (examples.groups != "").all() and 3 * len(set(examples.groups.tolist())) <= len(examples):
+        scans = pd.DataFrame(examples.values, copy=False).groupby([examples.targets, examples.groups])
+        means, sizes = scans.mean(), scans.size()
+        classes = means.mul(sizes, axis=0).groupby(level=0).sum().div(sizes.groupby(level=0).sum(), axis=0)
+        extra = means.sub(classes, level=0).to_numpy() * np.sqrt(drift * sizes.to_numpy()[:, None])
+    return Scatter.of(examples.values, examples.targets, examples.classes, extra)
 
 
 @shared
@@ -68,26 +77,26 @@ def tuning_folds(examples: Examples, most: int, count: int, seed: int) -> list[F
 
 
 @shared
-def choose_scaling(examples: Examples, kind: str, preferred: str, seed: int) -> Scaling:
-    """`auto` is the `preferred` whitening, unless the nearest seed in standardised features judges better than LDA."""
+def choose_scaling(examples: Examples, kind: str, drift: float, seed: int) -> Scaling:
+    """`auto` is `discriminant`, unless the nearest seed in standardised features judges better than LDA."""
     if kind not in ("auto", "whiten", "discriminant"):
-        return Scaling(kind)
-    found = choose_shrinkage(examples, SHRINKAGES, seed)
+        return Scaling(kind, drift=drift)
+    found = choose_shrinkage(examples, SHRINKAGES, drift, seed)
     if kind == "auto":
         hits = []
         for train, test in map(Scaling("standard").fold, tuning_folds(examples, TUNING_SEEDS, 5, seed)):
             hits.append(train.targets[pairwise_distances_argmin(test.values, train.values)] == test.targets)
-        kind = "standard" if np.concatenate(hits).mean() > found.accuracy else preferred
-    return Scaling(kind, SHRINKAGES[found.candidate])
+        kind = "standard" if np.concatenate(hits).mean() > found.accuracy else "discriminant"
+    return Scaling(kind, SHRINKAGES[found.candidate], drift)
 
 
 @shared
-def choose_shrinkage(examples: Examples, shrinkages: tuple[float, ...], seed: int) -> Choice:
+def choose_shrinkage(examples: Examples, shrinkages: tuple[float, ...], drift: float, seed: int) -> Choice:
     """By cross-validated LDA. One decomposition a fold serves every shrinkage."""
     folds = tuning_folds(examples, TUNING_SEEDS, 5, seed)
     scores = []
     for train, test in folds:
-        spread = scatter(train)
+        spread = scatter(train, drift)
         rules = [discriminants(spread, shrinkage) for shrinkage in shrinkages]
         scores.append(np.array([(test.values - spread.centre) @ weights + bias for weights, bias in rules]))
     return choose(scores, folds)

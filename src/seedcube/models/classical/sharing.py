@@ -43,10 +43,10 @@ def shared(step: Step) -> Step:
 def _key(value: Any) -> Hashable:
     if value is None or isinstance(value, str | Number):
         return value
-    if isinstance(value, np.ndarray):
-        return value.tobytes() if value.ndim == 1 else (np.ndarray, id(value))
+    if isinstance(value, np.ndarray) and value.ndim == 1:
+        return value.tobytes()
     if isinstance(value, Mapping):
         return tuple((name, _key(item)) for name, item in value.items())
     if isinstance(value, list | tuple):
         return tuple(map(_key, value))
-    return value if isinstance(value, Hashable) else (type(value), id(value))
+    return (type(value), id(value))
