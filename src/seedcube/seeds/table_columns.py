@@ -39,6 +39,16 @@ def label_column(columns: pd.DataFrame, label: str | None, path: Path, taken: li
     """The column that `label` names or, without it, the only one that can be meant."""
     if label is not None:
         return find_column(columns, label, "label", path)
+    candidates = label_candidates(columns, taken)
+    if len(candidates) == 1:
+        return candidates[0]
+    if candidates:
+        raise SeedcubeError(f"In {path}, the label could be {listing(candidates, 10)}. Say which with label=NAME.")
+    others = f" Its other columns are {listing(columns, 10)}." if len(columns.columns) else ""
+    raise SeedcubeError(f"{path} has no column of labels.{others} Name one with label=NAME, or give labels=SHEET.")
+
+
+def label_candidates(columns: pd.DataFrame, taken: list[str | None]) -> list[str]:
     free = columns[[name for name in columns if name not in taken and (columns[name] != "").any()]]
     candidates = [name for name in free if LABEL.fullmatch(name_key(name))]
     if not candidates:
@@ -48,12 +58,7 @@ def label_column(columns: pd.DataFrame, label: str | None, path: Path, taken: li
         in_words = [name for name in candidates if not all(map(is_number, free[name].unique()))]
         if len(in_words) == 1 and len(free[candidates].drop_duplicates()) == free[candidates].nunique().min():
             candidates = in_words  # the others are its codes
-    if len(candidates) == 1:
-        return candidates[0]
-    if candidates:
-        raise SeedcubeError(f"In {path}, the label could be {listing(candidates, 10)}. Say which with label=NAME.")
-    others = f" Its other columns are {listing(columns, 10)}." if len(columns.columns) else ""
-    raise SeedcubeError(f"{path} has no column of labels.{others} Name one with label=NAME, or give labels=SHEET.")
+    return candidates
 
 
 def _holds_classes(column: pd.Series, name: str) -> bool:
@@ -91,4 +96,5 @@ def tidy_names(column: pd.Series, what: str, notes: list[str]) -> pd.Series:
 
 def carried(columns: pd.DataFrame, taken: list[str], origin: str) -> pd.DataFrame:
     """The columns to keep beside the seeds' own, renamed where a name is in use."""
-    return columns.rename(columns={name: f"{name} ({origin})" for name in columns if name in taken})
+    renamed = columns.rename(columns={name: f"{name} ({origin})" for name in columns if name in taken})
+    return renamed[[name for name in dict.fromkeys(renamed) if name not in taken]]

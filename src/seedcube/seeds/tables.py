@@ -36,6 +36,9 @@ def read_table(
     table = pd.DataFrame("", index=columns.index, columns=RESERVED, dtype=str)
     if scan:
         table["scan"] = table["group"] = tidy_names(columns[scan], "scans", notes)
+    elif seed_id and columns[seed_id].str.fullmatch(r".+#\d+").all():  # as `extract` names its seeds
+        table["scan"] = table["group"] = columns[seed_id].str.replace(r"#\d+$", "", regex=True)
+        columns = columns.assign(number=columns[seed_id].str.replace(r"^.*#", "", regex=True))
     table["seed_id"] = _seed_ids(path, spectra, seed_id, table["scan"])
     grouped_by = label_name = None
     if labels is None:

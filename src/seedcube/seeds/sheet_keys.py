@@ -1,0 +1,177 @@
+"""Which row of a label sheet belongs to each seed."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from seedcube.errors import SeedcubeError, listing
+from seedcube.seeds.cells import is_number, name_key
+from seedcube.seeds.table_columns import COLUMN, ROW, SAMPLE, SCAN, SEED_ID, SEED_NUMBER, SOURCE, column_like
+
+EXTENSIONS = re.compile(
+    r"(\.(hdr|raw|dat|img|bi[lp]|bsq|spe|hyspex|cue|cube|float|mat|npy|tiff?|png|jpe?g|bmp|csv|txt|spc|asd|dx))+$"
+)
+NAMING = (SEED_ID, SCAN, SOURCE, SAMPLE, SEED_NUMBER)
+NO_MATCH, AMBIGUOUS = -1, -2
+
+
+class Key(NamedTuple):
+    """A row belongs to the seeds that have its code."""
+
+    columns: list[str]  # of the sheet
+    seeds: NDArray[np.intp]
+    rows: NDArray[np.intp]  # negative where a row fits no seed
+    beyond: NDArray[np.bool_]  # rows that name a scan that is there, and a place in it that is not
+
+    @property
+    def reach(self) -> int:
+        return int(np.isin(self.seeds, self.rows[self.rows >= 0]).sum())
+
+
+def find_key(seeds: pd.DataFrame, sheet: pd.DataFrame, path: Path, taken: list[str | None]) -> Key:
+    """The join that reaches most seeds. Where a sheet names single seeds, their scan alone is never the key."""
+    keys = list(_keys(seeds, sheet[[name for name in sheet if name not in taken]]))
+    found = [key for key in keys if key.reach or (key.rows == AMBIGUOUS).any()]
+    if not found:
+        names = seeds["scan"] if (seeds["scan"] != "").any() else seeds["seed_id"]
+        raise SeedcubeError(
+            f"No column of {path} ({listing(sheet, 8)}) names the data's scans or seeds, which are called "
+            f"{listing(names.unique(), 3)}. Add a column headed scan (with seed, or row and column, for single "
+            "seeds), seed_id or sample."
+        )
+    key = max(found, key=lambda key: (len(set(key.rows[key.rows >= 0].tolist())), key.reach))
+    if len(doubtful := sheet[key.rows == AMBIGUOUS]):
+        raise SeedcubeError(
+            f"In {path}, row {doubtful.index[0]}, '{doubtful[key.columns[0]].iloc[0]}' fits more than one scan or "
+            "seed. Write its name in full, with its folder."
+        )
+    return key
+
+
+def _keys(seeds: pd.DataFrame, sheet: pd.DataFrame) -> Iterator[Key]:
+    """Every join that the sheet allows; a tie goes to the earlier."""
+    naming = [name for name in sheet if _names_things(sheet[name], name)]
+    sample = column_like(seeds, SAMPLE)
+    for name in naming:
+        # Seed ids may be mere row numbers, which a column of scans or of samples would fit by chance.
+        own = SEED_ID.fullmatch(name_key(name))
+        if own or not (sample or _is_like(name, SCAN, SOURCE) or ((seeds["scan"] != "").any() and _numeric(sheet[name]))):
+            yield _by_name(seeds["seed_id"], sheet[name])
+        if sample and not _is_like(name, SCAN):
+            yield _by_name(seeds[sample], sheet[name])
+    for name in sheet:
+        twin = next((other for other in seeds if name_key(other) == name_key(name)), None)
+        if twin and twin != sample and not _is_like(name, ROW, COLUMN, SCAN, SEED_NUMBER) and sheet[name].is_unique:
+            if twin not in ("label", "flags", "y", "x", "area"):
+                yield _by_name(seeds[twin].astype(str), sheet[name])
+
+    scans = [_by_name(seeds["scan"], sheet[name]) for name in naming if not _is_like(name, SEED_ID, SEED_NUMBER)]
+    scans = [key for key in scans if key.reach or (key.rows == AMBIGUOUS).any()]
+    for scan in scans:
+        yield scan
+        if pd.Series(scan.rows[scan.rows >= 0]).duplicated().any():
+            yield from _within(scan, seeds, sheet)
+    if not scans and seeds["scan"].nunique() == 1 and not column_like(sheet, SCAN):
+        alone = Key([], np.zeros(len(seeds), np.intp), np.zeros(len(sheet), np.intp), np.zeros(len(sheet), bool))
+        yield from _within(alone, seeds, sheet)
+
+
+def _is_like(name: str, *patterns: re.Pattern[str]) -> bool:
+    return any(pattern.fullmatch(name_key(name)) for pattern in patterns)
+
+
+def _numeric(column: pd.Series) -> bool:
+    return all(map(is_number, column[column != ""][:50]))
+
+
+def _names_things(column: pd.Series, name: str) -> bool:
+    return _is_like(name, *NAMING) or not _numeric(column)
+
+
+def _within(scan: Key, seeds: pd.DataFrame, sheet: pd.DataFrame) -> Iterator[Key]:
+    """Joins to single seeds of a scan: by row and column, and by number."""
+    free = sheet.drop(columns=scan.columns)
+    places = [
+        [(column_like(seeds, pattern), column_like(free, pattern)) for pattern in (ROW, COLUMN)],
+        *([(_number_column(seeds), name)] for name in free if _is_like(name, SEED_NUMBER, SAMPLE)),
+    ]
+    for pairs in places:
+        if all(own and theirs for own, theirs in pairs):
+            have = pd.MultiIndex.from_arrays([scan.seeds, *(_places(seeds[own]) for own, _ in pairs)])
+            want = pd.MultiIndex.from_arrays([scan.rows, *(_places(sheet[theirs]) for _, theirs in pairs)])
+            codes, distinct = have.factorize()
+            placed = np.all([want.get_level_values(at + 1) != "" for at in range(len(pairs))], axis=0)
+            rows = np.where(scan.rows < 0, scan.rows, np.where(placed, distinct.get_indexer(want), NO_MATCH))
+            columns = [*scan.columns, *(str(theirs) for _, theirs in pairs)]
+            yield Key(columns, codes, rows, (scan.rows >= 0) & (rows < 0) & placed & (len(pairs) == 1))
+
+
+def _number_column(seeds: pd.DataFrame) -> str | None:
+    return column_like(seeds.drop(columns="seed_id"), SEED_NUMBER)
+
+
+def _places(column: pd.Series) -> pd.Series:
+    """3, 03, 3.0, #3, 'seed 3' and the letter C as '3'."""
+
+    def place(text: str) -> str:
+        if re.fullmatch("[a-z]", text):
+            return str(ord(text) - ord("a") + 1)
+        return match[1] if (match := re.fullmatch(r"\D*0*(\d+)(?:[.,]0+)?", text)) else text
+
+    text = column.astype(str)
+    return text.map({each: place(each.lower()) for each in text.unique()})
+
+
+def _by_name(names: pd.Series, wanted: pd.Series) -> Key:
+    codes, distinct = pd.factorize(names)
+    rows = np.where(wanted == "", NO_MATCH, pd.Index(distinct).get_indexer(wanted))
+    for loose in (False, True):
+        left = np.flatnonzero((rows == NO_MATCH) & (wanted != ""))
+        if len(left):
+            index = _NameIndex(list(distinct), loose)
+            rows[left] = wanted.iloc[left].map({name: index.find(name) for name in wanted.iloc[left].unique()})
+    return Key([str(wanted.name)], codes, rows, np.zeros(len(rows), bool))
+
+
+class _NameIndex:
+    """Finds a name in any letter case, with or without its extension and its folders.
+
+    A `loose` one also overlooks leading zeros and the kind of separator, so that 'Tray 1' finds tray_01.
+    """
+
+    def __init__(self, names: list[str], loose: bool) -> None:
+        self.loose = loose
+        self.whole: dict[tuple[str, ...], set[int]] = defaultdict(set)
+        self.endings: dict[tuple[str, ...], set[int]] = defaultdict(set)
+        for code, name in enumerate(names):
+            parts = self._parts(name)
+            self.whole[parts].add(code)
+            for start in range(1, len(parts)):
+                self.endings[parts[start:]].add(code)
+            if parts[-2:-1] == ("capture",):  # Specim's NAME/capture/NAME goes by its folder too
+                self.endings[parts[:-2]].add(code)
+
+    def find(self, name: str) -> int:
+        parts = self._parts(name)
+        tried = [
+            self.whole.get(parts),
+            self.endings.get(parts),
+            *(self.whole.get(parts[at:]) for at in range(len(parts))),
+        ]
+        codes = next(filter(None, tried), {NO_MATCH}) if parts else {NO_MATCH}
+        return AMBIGUOUS if len(codes) > 1 else next(iter(codes))
+
+    def _parts(self, name: str) -> tuple[str, ...]:
+        text = EXTENSIONS.sub("", unicodedata.normalize("NFKC", name).casefold().strip())
+        parts = [" ".join(part.split()) for part in re.split(r"[/\\]", text) if part not in ("", ".")]
+        if self.loose:
+            words = (re.findall(r"\d+|[^\W\d_]+", re.sub(r"^(\d+)\.0$", r"\1", part)) for part in parts)
+            parts = [" ".join(word.lstrip("0") or "0" for word in each) for each in words]
+        return tuple(parts)
