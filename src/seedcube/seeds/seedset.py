@@ -1,6 +1,6 @@
 """The one currency: scans, tables and photos all become a SeedSet."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -31,6 +31,16 @@ class Pixels(Protocol):
     def patches(self, bands: Sequence[int]) -> Iterator[Patch]: ...
 
 
+class Tray(Protocol):
+    """The picture of one scan."""
+
+    def labels(self) -> NDArray[np.int32]:
+        """(lines, samples): each seed's `number` on its pixels, and 0 elsewhere."""
+
+    def overlay(self) -> bytes:
+        """The numbered picture, as JPEG."""
+
+
 @dataclass(frozen=True)
 class PatchList:
     """Pixels held in memory."""
@@ -49,7 +59,7 @@ class SeedSet:
     """A row per seed, its mean spectrum and, where there are any, its pixels.
 
     `table` always has the text columns seed_id (unique), scan, label, group and flags, with "" for none. Seeds from
-    images add y, x, row, column and SHAPE_COLUMNS. Other columns of a table or a label sheet are carried along.
+    images add number, y, x, row, column and SHAPE_COLUMNS. A table's or label sheet's other columns are carried along.
     """
 
     table: pd.DataFrame
@@ -64,6 +74,8 @@ class SeedSet:
     background: NDArray[np.float32] | None = None  # (seeds, bands): the ground near the seed; NaN where none shows
     recipe: dict[str, Any] = field(default_factory=dict)  # extraction settings to repeat in prediction; no paths
     notes: tuple[str, ...] = ()  # what a reader of any result should know about this data
+    trays: Mapping[str, Tray] = field(default_factory=dict)  # by scan, those without seeds too
+    skipped: tuple[str, ...] = ()  # why each scan that could not be read is missing
 
     @classmethod
     def from_arrays(

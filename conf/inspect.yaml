@@ -1,0 +1,3 @@
+defaults:
+  - reading
+  - _self_

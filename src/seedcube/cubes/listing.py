@@ -1,0 +1,86 @@
+"""The files under a folder that hold cubes or photos."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from seedcube.cubes.envi import DATA_SUFFIXES, data_names
+from seedcube.cubes.formats import ARRAY_SUFFIXES, PHOTO_SUFFIXES, Source
+from seedcube.errors import SeedcubeError
+from seedcube.folders import MANIFEST, UNFINISHED, is_output, read_manifest
+
+MAX_FILES = 1_000_000
+_SYSTEM_FOLDERS = ("__macosx", "$recycle.bin", "system volume information", "@eadir", "__pycache__", "lost+found")
+_WHOLE = (*ARRAY_SUFFIXES, *PHOTO_SUFFIXES)
+_SIDE_FILES = (".hdr", ".txt", ".log", ".xml", ".json", ".csv", ".xlsx", ".sta", ".enp", ".nav", *_WHOLE)
+
+
+def stem(source: Source) -> str:
+    """A cube's file name without its extension."""
+    path = source.path if source.data else source.path.with_suffix("")
+    described = source.data and source.header and source.header.stem.lower() == path.stem.lower()
+    return path.stem if described or path.suffix.lower() in (*DATA_SUFFIXES, *_WHOLE) else path.name
+
+
+def sources_in(folder: Path, names: list[str]) -> list[Source]:
+    """Pair the headers among a folder's file names with their data. A half that is alone is kept, to be reported."""
+    names = sorted(name for name in names if not name.startswith((".", "~$")))
+    by_lower_case = {name.lower(): name for name in names}
+    headers = [name for name in names if name.lower().endswith(".hdr")]
+    by_stem = {os.path.splitext(name)[0]: name for name in names if not name.lower().endswith(_SIDE_FILES)}
+    exact, taken, sources = set(names), set(), []
+    for header in sorted(headers, key=len, reverse=True):  # x.bil.hdr has the first claim on x.bil
+        base = header[:-4]
+        spelt = (base + name[len(base) :] if base + name[len(base) :] in exact else name for name in data_names(header))
+        options = [name if name in exact else by_lower_case.get(name) for name in spelt] + [by_stem.get(base)]
+        found = [name for name in options if name]
+        data = next((name for name in found if name not in taken), None)
+        if data or not (found or any(f"{base}{suffix}".lower() in by_lower_case for suffix in ARRAY_SUFFIXES)):
+            sources.append(Source(folder / data if data else None, folder / header))
+            taken.add(data)
+    described = {stem(source).lower() for source in sources}
+    for name in names:
+        base, suffix = os.path.splitext(name.lower())
+        headless = suffix in DATA_SUFFIXES and suffix != ".dat" and base not in described
+        if name not in taken and (suffix in _WHOLE or headless or (name == "raw" and name not in described)):
+            sources.append(Source(folder / name))
+    return sources
+
+
+def source_at(path: Path) -> Source:
+    """The cube that a path names, by its header or its data file."""
+    if path.suffix.lower() in _WHOLE:
+        return Source(path)
+    near = [name for name in os.listdir(path.parent) if name.lower().startswith(path.stem.lower().split(".")[0])]
+    return next((source for source in sources_in(path.parent, near) if path in source), Source(path))
+
+
+def walk(root: Path, deep: bool = True) -> Iterator[Source]:
+    """Every source under a folder, outside hidden folders and Seedcube's own output."""
+
+    def refuse(error: OSError) -> None:
+        raise SeedcubeError(f"{error.filename} cannot be listed: {error.strerror}. Check its permissions.")
+
+    seen: set[str] = set()
+    count = 0
+    for place, folders, names in os.walk(root, onerror=refuse, followlinks=True):
+        folder = Path(place)
+        count += len(names) + 1
+        if count > MAX_FILES:
+            raise SeedcubeError(f"{root} holds over {MAX_FILES:,} files. Give the folder of the scans alone.")
+        seen.add(os.path.realpath(place))
+        ours = set(_written(folder)) if MANIFEST in names or UNFINISHED in folders else set()
+        left_out = (*_SYSTEM_FOLDERS, *(("calibrations", "metadata") if "capture" in folders else ()))
+        folders[:] = [
+            name
+            for name in sorted(folders)
+            if deep
+            and not (name.startswith(".") or name.lower() in left_out or name in ours)
+            and os.path.realpath(folder / name) not in seen
+        ]
+        yield from sources_in(folder, [name for name in names if name not in ours])
+
+
+def _written(folder: Path) -> list[str]:
+    """What Seedcube put in a folder. Scans may lie beside it."""
+    return [UNFINISHED, *(read_manifest(folder) or {}).get("entries", [])] if is_output(folder) else []
