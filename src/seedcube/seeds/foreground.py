@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from seedcube.seeds.ground import Contrast
-from seedcube.seeds.shape import SPECK, Bytes, Piece, find_pieces, grown, shrunk, square, weighted_median
+from seedcube.seeds.shape import SPECK, Bytes, Piece, find_pieces, grown, shrunk, square, weighted_quantile
 
 # Shares of the greatest contrast nearby.
 EDGE = 0.38  # where an object ends
@@ -14,6 +14,7 @@ SEAM = 0.6  # a line this dark may part two seeds
 CREASE = 0.15  # a line no darker than this may lie within one seed
 GLOW = 0.15  # light that a bright seed scatters on the ground stays below this
 FAINTEST = 0.04
+SMALLEST_SHEET = 8000  # pixels
 
 
 @dataclass(frozen=True)
@@ -28,23 +29,41 @@ class Foreground:
 
 def find_foreground(contrast: Contrast) -> Foreground:
     level = contrast.level
-    radius = _usual_radius(contrast)
-    if radius > 16:  # large seeds show speckles and hairs that would fray the mask
-        level = cv2.medianBlur(level, 2 * round(radius / 16) + 1)
-    significant = cv2.compare(level, contrast.floor, cv2.CMP_GT)
-    lit = significant & ~contrast.shade
+    radius, bright, mottled = _survey(contrast)
+    if mottled or radius > 16:  # speckles and hairs would fray the mask
+        level = cv2.medianBlur(level, 2 * max(1, round(radius / (6 if mottled else 16))) + 1)
+
+    def beyond(share: float) -> Bytes:
+        return cv2.threshold(level, max(contrast.floor, share**0.5 * bright), 255, cv2.THRESH_BINARY)[1]
+
+    lit = ~contrast.shade
     reach = max(1, round(radius / 4))
     body = cv2.morphologyEx(level, cv2.MORPH_OPEN, square(max(1, reach // 2)))  # without glints and dust
-    near, far = cv2.dilate(body, square(reach + 1)), cv2.dilate(body, square(round(2.5 * radius)))
+    near = cv2.dilate(body, square(reach + 1))
+    mask = beyond(GLOW) & lit & _above(level, EDGE, near)
+    _add_faint_seeds(mask, beyond(FAINTEST) & ~(beyond(EDGE) & lit), level, contrast.shade, radius, bright)
 
-    mask = lit & _above(level, EDGE, near) & _above(level, GLOW, far)
-    faint = significant & ~(lit & _above(level, EDGE, far)) & _above(level, FAINTEST, far)
-    _add_faint_seeds(mask, faint, level, far, contrast.shade, radius)
     cores = mask & _above(level, SEAM, cv2.morphologyEx(level, cv2.MORPH_CLOSE, square(reach)))
-    mask |= cv2.morphologyEx(mask, cv2.MORPH_CLOSE, square(reach)) & lit & _above(level, CREASE, near)
+    mask |= cv2.morphologyEx(mask, cv2.MORPH_CLOSE, square(reach)) & beyond(0) & lit & _above(level, CREASE, near)
     if radius > 6:  # hairs, scratches and the rims of dishes
         mask &= grown(shrunk(mask, radius / 6), radius / 6 + 1)
     return Foreground(mask, cores & mask, level, radius)
+
+
+def find_sheet(contrast: Contrast) -> Bytes | None:
+    """A mask of a large convex object, if there is one, which may be a sheet, tray or dish that holds the seeds."""
+    step = 1 + min(contrast.level.shape) // 200
+    mask = (contrast.level[::step, ::step] > contrast.floor).view(np.uint8)
+    outline = max(
+        cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea, default=None
+    )
+    if outline is None:
+        return None
+    area, hull = cv2.contourArea(outline), cv2.convexHull(outline)
+    if area < max(0.15 * mask.size, SMALLEST_SHEET / step**2, 0.95 * cv2.contourArea(hull)):
+        return None
+    sheet = cv2.fillConvexPoly(np.zeros_like(contrast.level), hull * step, 255)
+    return shrunk(sheet, 2 + area**0.5 * step / 100)
 
 
 def stands_out(piece: Piece, level: Bytes) -> bool:
@@ -56,10 +75,10 @@ def _above(level: Bytes, share: float, reference: Bytes) -> Bytes:
     return cv2.compare(level, cv2.convertScaleAbs(reference, alpha=share**0.5), cv2.CMP_GE)
 
 
-def _usual_radius(contrast: Contrast) -> float:
-    """From a rough mask, leaving out what may be a strip, a label or a frame where there is anything else."""
+def _survey(contrast: Contrast) -> tuple[float, float, bool]:
+    """A usual seed's radius, a bright one's level and whether coats are mottled, from a rough mask of likely seeds."""
     level = contrast.level
-    mask = cv2.compare(level, contrast.floor, cv2.CMP_GT) & ~contrast.shade
+    mask = cv2.threshold(level, contrast.floor, 255, cv2.THRESH_BINARY)[1] & ~contrast.shade
     mask &= _above(level, EDGE, cv2.dilate(level, square(8)))
     pieces = find_pieces(mask, least=SPECK)
     inner = [piece for piece in pieces if piece.boxiness < 0.92 and piece.radius > 2.5]
@@ -67,18 +86,30 @@ def _usual_radius(contrast: Contrast) -> float:
     if sum(piece.area for piece in whole) > 0.02 * sum(piece.area for piece in inner):
         inner = whole
     if not (pieces := inner or pieces):
-        return 4.0
-    weights = [piece.area / piece.radius * cv2.mean(level[piece.box], piece.mask)[0] ** 2 for piece in pieces]
-    return weighted_median(
-        [
-            (piece.filled() if piece.area > 0.9 * piece.filled_area and piece.solidity > 0.87 else piece).radius
-            for piece in pieces
-        ],
-        weights,
+        return 4.0, 0.0, False
+    levels = np.array([cv2.mean(level[piece.box], piece.mask)[0] for piece in pieces])
+    weights = levels**2 * [piece.area / piece.radius for piece in pieces]
+    plain, markings = zip(
+        *(_unmarked(piece, level, own) for piece, own in zip(pieces, levels, strict=True)), strict=True
     )
+    radius = weighted_quantile([piece.radius for piece in plain], weights, 0.5)
+    per_seed = np.pi * radius**2 * np.array(markings) / [piece.area for piece in plain]
+    mottled = weighted_quantile(per_seed, weights, 0.5) > 2.5
+    return radius, weighted_quantile(levels, weights, 0.75), mottled
 
 
-def _add_faint_seeds(mask: Bytes, faint: Bytes, level: Bytes, far: Bytes, shade: Bytes, radius: float) -> None:
+def _unmarked(piece: Piece, level: Bytes, own: float) -> tuple[Piece, int]:
+    """The piece without the holes through which no ground shows, and their number."""
+    if piece.area >= piece.filled_area or piece.plugged() is not piece:
+        return piece.plugged(), 0
+    count, holes = cv2.connectedComponents(piece.filled().mask - piece.mask, connectivity=4)
+    marking = np.bincount(holes[level[piece.box] < CREASE**0.5 * own], minlength=count) == 0
+    marking[0] = False
+    sizeable = np.bincount(holes.ravel()) > (piece.radius / 10) ** 2
+    return Piece(piece.top, piece.left, piece.mask | marking[holes], piece.outline), int((marking & sizeable).sum())
+
+
+def _add_faint_seeds(mask: Bytes, faint: Bytes, level: Bytes, shade: Bytes, radius: float, bright: float) -> None:
     """Admit dark seeds beside bright ones. Unlike a glow or a shadow, they are thick and have an edge of their own."""
     depth = max(1.0, 0.35 * radius)
     thick = shrunk(faint, depth)
@@ -88,8 +119,8 @@ def _add_faint_seeds(mask: Bytes, faint: Bytes, level: Bytes, far: Bytes, shade:
         values = level[piece.box]
         own = float(np.median(values[piece.mask > 0]))
         for part in find_pieces(piece.mask & (values > EDGE**0.5 * own), piece.top, piece.left, SPECK):
-            dim = own < 0.45 * cv2.mean(far[part.box], part.mask)[0] or cv2.mean(shade[part.box], part.mask)[0] > 127
-            needed = 0.6 if dim and part.ovalness < 0.97 else 0.25
+            dim = own < GLOW**0.5 * bright or cv2.mean(shade[part.box], part.mask)[0] > 127
+            needed = 0.25 if not dim else 0.85 if part.area < 1.5 * radius**2 else 0.6 if part.ovalness < 0.97 else 0.25
             if _open_rim(part, level, own) > needed and part.radius < 4 * radius:
                 mask[part.box] |= 255 * part.mask
 

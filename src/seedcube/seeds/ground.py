@@ -78,7 +78,8 @@ def _fit_ground(image: Image, within: Bytes | None) -> Ground:
     terms = (y[:, None, TERMS[:, 0]] * x[None, :, TERMS[:, 1]]).reshape(len(values), -1)
     least = 0.002 + 0.008 * float(np.abs(colour).mean())
     bare = _spread(bare, values, region, shape, least)
-    for count in (6, 15, 15):
+    # Where little ground shows, as around one tightly cut seed, a flexible surface would climb onto the seed.
+    for count in (6, 15, 15) if bare.sum() > 0.25 * region.sum() else (1, 1, 1):
         surface = _fit_surface(terms[:, :count], values, bare)
         if count > 6:
             surface += _local_mean(values - surface, bare, shape)
@@ -112,10 +113,18 @@ def _spread(start: NDArray, values: NDArray, region: NDArray, shape: tuple[int, 
     probes, steps = values.reshape(*shape, -1), np.zeros(shape, np.float32)
     steps[1:] = _norms(probes[1:] - probes[:-1])
     steps[:, 1:] = np.maximum(steps[:, 1:], _norms(probes[:, 1:] - probes[:, :-1]))
-    smooth = region & (steps.ravel() < 2.2 * max(_quantile(steps.ravel()[start], 0.4), least))
+    usual = max(_quantile(steps.ravel()[start], 0.25), least)
+    colour = values[start].mean(0)
+    # Texture grows with the light on it.
+    light = (cv2.erode(_norms(probes), None).ravel() / (_norms(colour) + least)).clip(1, 3)
+    smooth = region & (cv2.blur(steps, (3, 3)).ravel() < 2.4 * usual * light)
     count, patches = cv2.connectedComponents(smooth.view(np.uint8).reshape(shape), connectivity=4)
-    patches = patches.ravel()
-    known = np.bincount(patches[start], minlength=count) > 0.05 * np.bincount(patches, minlength=count)
+    patches, distance = patches.ravel(), _norms(values - colour)
+    sizes = np.bincount(patches, minlength=count)
+    known = np.bincount(patches[start], minlength=count) > 0.05 * sizes
+    # A strip across the picture hides the way to the ground beyond it.
+    outer = np.bincount(patches[~_eroded(region, shape, cv2.BORDER_CONSTANT)], minlength=count) > 0.7 * min(shape)
+    known |= outer & (np.bincount(patches, distance, count) < 0.35 * _quantile(distance, 0.98) * sizes)
     return start | (smooth & known[patches])
 
 

@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from seedcube.seeds.shape import Bytes
+from seedcube.seeds.shape import Bytes, near_pairs
 
 LEAST_TURN = np.radians(38)
+PINHOLE = 3.5  # the outline, in arms, below which a hole has no corners to speak of
 LONGEST_CUT = 5.0  # radii
 STEPS = np.linspace(0.1, 0.9, 11)[:, None, None]
 Cut = tuple[list[int], list[int]]  # two points, as x, y
@@ -24,8 +25,8 @@ def find_notches(mask: Bytes, radius: float) -> Notches:
     """The sharpest points of the concave stretches of a mask's outline and of its holes."""
     contours = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
     arm = max(3, round(0.45 * radius))
-    pinholes = [contour for contour in contours if len(contour) < 3.5 * arm and cv2.contourArea(contour, True) > 0]
-    rings = [contour[:, 0] for contour in contours if len(contour) >= 3.5 * arm]
+    pinholes = [contour for contour in contours if len(contour) < PINHOLE * arm and cv2.contourArea(contour, True) > 0]
+    rings = [contour[:, 0] for contour in contours if len(contour) >= PINHOLE * arm]
     found = Notches(np.zeros((0, 2), np.int32), np.zeros((0, 2)), np.zeros(0))
     if rings:
         found = _corners(rings, arm)
@@ -53,7 +54,7 @@ def _corners(rings: list[NDArray[np.int32]], arm: int) -> Notches:
 
 def facing_cuts(notches: Notches, mask: Bytes, level: Bytes, radius: float, least_facing: float) -> list[Cut]:
     """Pair notches off, the shortest, straightest and darkest cuts first; `least_facing` is a cosine."""
-    first, second = _near_pairs(notches.points, LONGEST_CUT * radius)
+    first, second = near_pairs(notches.points, LONGEST_CUT * radius)
     chords = notches.points[second] - notches.points[first]
     lengths = np.hypot(*chords.T) + 1e-9
     pinhole = ~notches.directions.any(1)
@@ -65,9 +66,18 @@ def facing_cuts(notches: Notches, mask: Bytes, level: Bytes, radius: float, leas
 
     x, y = np.moveaxis(np.rint(notches.points[first] + STEPS * chords).astype(int), 2, 0)
     inside = (mask[y, x] == 0).sum(0) <= np.where(lengths < radius, 5, 2)
-    brightness = np.square(level[y, x], dtype=float).mean(0) / cv2.mean(level, mask)[0] ** 2
+    aside = np.rint(0.3 * radius * chords[:, ::-1] * (1, -1) / lengths[:, None]).astype(int).T[:, None]
+    on, left, right = (
+        np.square(
+            level[(y + side * aside[1]).clip(0, len(mask) - 1), (x + side * aside[0]).clip(0, mask.shape[1] - 1)],
+            dtype=float,
+        )[2:-2].mean(0)
+        for side in (0, 1, -1)
+    )
+    # A contact shows as a valley, or as a step from one seed's brightness to the other's.
+    plainness = (np.minimum(on, (left + right) / 2) / (np.maximum(left, right) + 1)).clip(0.4, 1) ** 2
     bluntness = 2 * np.pi - notches.turns[first] - notches.turns[second]
-    costs = (lengths + radius) * (1 + 2 * (2 - facing.sum(0))) * (2 + bluntness) * np.minimum(brightness, 1.3)
+    costs = (lengths + radius) * (1 + 2 * (2 - facing.sum(0))) * (2 + bluntness) * plainness
 
     uses = np.where(pinhole, 3, 1).tolist()
     drawn, cuts = np.zeros_like(mask), []
@@ -77,7 +87,7 @@ def facing_cuts(notches: Notches, mask: Bytes, level: Bytes, radius: float, leas
             uses[one] -= 1
             uses[other] -= 1
             cuts.append((notches.points[one].tolist(), notches.points[other].tolist()))
-            cv2.line(drawn, *cuts[-1], 1, 2)
+            cv2.line(drawn, *cuts[-1], 1, max(2, round(radius / 5)))
     return cuts
 
 
@@ -93,17 +103,3 @@ def lone_cut(notches: Notches, mask: Bytes) -> list[Cut]:
     lengths = np.pad(mask, 1)[(y + 1).clip(0, mask.shape[0] + 1), (x + 1).clip(0, mask.shape[1] + 1)].argmin(0)
     best = ((lengths + 2) * (1 + swings**2)).argmin()
     return [(point.tolist(), [int(x[lengths[best], best]), int(y[lengths[best], best])])]
-
-
-def _near_pairs(points: NDArray[np.int32], reach: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Each pair of points within reach, once. Sorting by line keeps a clump of thousands from costing their square."""
-    order = np.argsort(points[:, 1])
-    x, y = points[order].T
-    pairs = [np.zeros((2, 0), np.intp)]
-    for start in range(0, len(order), 256):
-        block = slice(start, start + 256)
-        later = slice(start, np.searchsorted(y, y[block][-1] + reach, "right"))
-        close = (x[block, None] - x[later]) ** 2 + (y[block, None] - y[later]) ** 2 <= reach**2
-        pairs.append(start + np.array(np.nonzero(np.triu(close, 1))))
-    first, second = order[np.concatenate(pairs, axis=1)]
-    return first, second

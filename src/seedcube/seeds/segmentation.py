@@ -1,6 +1,6 @@
 """Find the seeds in a picture of a tray, with nothing to tune."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -8,11 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from seedcube.errors import SeedcubeError
-from seedcube.seeds.foreground import Foreground, find_foreground, stands_out
+from seedcube.seeds.foreground import Foreground, find_foreground, find_sheet, stands_out
 from seedcube.seeds.ground import Image, measure_contrast
 from seedcube.seeds.numbering import number_seeds
-from seedcube.seeds.rejection import fills_frame, give_reasons, is_strip
-from seedcube.seeds.shape import Box, Bytes, Piece, find_pieces, square
+from seedcube.seeds.rejection import give_reasons, is_strip
+from seedcube.seeds.shape import SPECK, Box, Bytes, Piece, find_pieces, square
 from seedcube.seeds.splitting import split_clumps
 
 LISTED = 4  # pixels; smaller specks are not even listed as dust
@@ -101,35 +101,38 @@ def _prepare(image: Image, variance: bool) -> Image:
 
 def _find_objects(image: Image, split: bool) -> tuple[Foreground, list[Piece], Bytes | None]:
     """The objects on the ground and, if that ground is a sheet or dish that lies on another, its extent."""
-    foreground = find_foreground(measure_contrast(image))
-    objects, within = find_pieces(foreground.mask, least=LISTED), None
-    largest = max(objects, key=lambda piece: piece.area, default=None)
-    if largest is not None and largest.area > 0.15 * foreground.mask.size:
-        sheet = np.zeros_like(foreground.mask)
-        cv2.fillConvexPoly(sheet, largest.hull, 255)
-        sheet = cv2.erode(sheet, square(2))
-        inner = find_foreground(measure_contrast(image, sheet))
-        contents = find_pieces(inner.mask & sheet, least=LISTED)
-        if _holds_seeds(largest, contents, inner):
-            foreground, objects, within = inner, contents, sheet
+    contrast = measure_contrast(image)
+    foreground, within = find_foreground(contrast), None
+    objects = _objects(foreground)
+    if (sheet := find_sheet(contrast)) is not None:
+        inner = measure_contrast(image, sheet)
+        on_sheet = find_foreground(replace(inner, level=inner.level & sheet))
+        contents = _objects(on_sheet)
+        beside = [piece for piece in objects if not sheet[piece.box].any()]
+        if _holds_the_seeds(contents, beside, sheet):
+            foreground, objects, within = on_sheet, contents, sheet
 
-    objects = [piece for piece in objects if piece.area < 20 or stands_out(piece, foreground.level)]
     strips = [piece for piece in objects if is_strip(piece) and piece.area > 0.7 * piece.filled_area]
     objects = [piece for piece in objects if not any(_lies_on(piece, strip) for strip in strips)]
     pieces = split_clumps(objects, foreground) if split else objects
-    return (
-        foreground,
-        [piece.filled() if piece.area > 0.6 * piece.filled_area else piece for piece in pieces + strips],
-        within,
+    pieces = [piece.filled() if piece.area > 0.6 * piece.filled_area else piece for piece in pieces + strips]
+    return foreground, pieces, within
+
+
+def _objects(foreground: Foreground) -> list[Piece]:
+    pieces = find_pieces(foreground.mask, least=LISTED)
+    return [piece.plugged() for piece in pieces if piece.area < SPECK or stands_out(piece, foreground.level)]
+
+
+def _holds_the_seeds(contents: list[Piece], beside: list[Piece], sheet: Bytes) -> bool:
+    """Whether a large object is itself the ground, not a label with writing or a seed with markings."""
+    inside, outside = (
+        [piece for piece in pieces if piece.area > 2 * SPECK and piece.radius > 3 and not is_strip(piece)]
+        for pieces in (contents, beside)
     )
-
-
-def _holds_seeds(sheet: Piece, contents: list[Piece], inner: Foreground) -> bool:
-    """Whether a large object is itself a ground, not a seed with markings or a heap of seeds with gaps."""
-    if fills_frame(sheet, inner.mask.shape) and sheet.area < 0:
-        return False
-    oval = [piece for piece in contents if piece.area > 40 and piece.ovalness > 0.96 and stands_out(piece, inner.level)]
-    return len(oval) >= 3 or (sheet.boxiness > 0.94 and bool(contents))
+    ovals = sum(piece.ovalness > 0.96 and piece.solidity > 0.93 for piece in inside)
+    more = sum(piece.area for piece in inside) > sum(piece.area for piece in outside if piece.solidity > 0.6)
+    return more and (ovals >= max(3, len(inside) / 3) or is_strip(find_pieces(sheet)[0]))
 
 
 def _lies_on(piece: Piece, strip: Piece) -> bool:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Bytes = NDArray[np.uint8]
 Box = tuple[slice, slice]
+CONVEX = 0.965  # solidity; two equal ellipses that touch have 0.88
 SPECK = 20  # pixels; anything smaller is never a seed
 
 
@@ -93,6 +94,11 @@ class Piece:
         rim = self.area - cv2.countNonZero(cv2.erode(self.mask, None, borderValue=0))
         return 2.4 * self.area / rim
 
+    def plugged(self) -> "Piece":
+        """Filled, if its holes are markings: the gaps in a clump come with a scalloped outline."""
+        holed = 0.6 * self.filled_area < self.area < self.filled_area
+        return self.filled() if holed and self.filled_area > CONVEX * hull_pixels(self.hull) else self
+
     def filled(self) -> "Piece":
         if self.area >= self.filled_area:
             return self
@@ -123,18 +129,42 @@ def find_pieces(mask: Bytes, top: int = 0, left: int = 0, least: int = 1) -> lis
     return pieces
 
 
-def united(pieces: Sequence[Piece]) -> Piece:
-    """One piece from several that touch."""
+def united(pieces: Sequence[Piece]) -> Piece | None:
+    """One piece from several, if they touch."""
     top, left = min(piece.top for piece in pieces), min(piece.left for piece in pieces)
     bottom, right = (max(piece.box[axis].stop for piece in pieces) for axis in (0, 1))
     mask = np.zeros((bottom - top, right - left), np.uint8)
     for piece in pieces:
         mask[piece.top - top :, piece.left - left :][: piece.mask.shape[0], : piece.mask.shape[1]] |= piece.mask
-    return max(find_pieces(mask, top, left), key=lambda piece: piece.area)
+    found = find_pieces(mask, top, left)
+    return found[0] if len(found) == 1 else None
 
 
-def weighted_median(values: ArrayLike, weights: ArrayLike) -> float:
-    return float(np.quantile(np.asarray(values, float), 0.5, weights=weights, method="inverted_cdf"))
+def neighbours(pieces: list[Piece]) -> list[tuple[int, int]]:
+    """The pairs whose boxes meet."""
+    corners = np.array([(piece.left, piece.top) for piece in pieces])
+    sizes = np.array([piece.mask.shape[::-1] for piece in pieces])
+    first, second = near_pairs(corners, 1.5 * sizes.max())
+    meet = ((corners[first] <= (corners + sizes)[second]) & (corners[second] <= (corners + sizes)[first])).all(1)
+    return list(zip(first[meet].tolist(), second[meet].tolist(), strict=True))
+
+
+def near_pairs(points: NDArray[np.int32], reach: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Each pair of points within reach, once. Sorting by line keeps a clump of thousands from costing their square."""
+    order = np.argsort(points[:, 1])
+    x, y = points[order].T
+    pairs = [np.zeros((2, 0), np.intp)]
+    for start in range(0, len(order), 256):
+        block = slice(start, start + 256)
+        later = slice(start, np.searchsorted(y, y[block][-1] + reach, "right"))
+        close = (x[block, None] - x[later]) ** 2 + (y[block, None] - y[later]) ** 2 <= reach**2
+        pairs.append(start + np.array(np.nonzero(np.triu(close, 1))))
+    first, second = order[np.concatenate(pairs, axis=1)]
+    return first, second
+
+
+def weighted_quantile(values: ArrayLike, weights: ArrayLike, share: float) -> float:
+    return float(np.quantile(np.asarray(values, float), share, weights=weights, method="inverted_cdf"))
 
 
 def typical_area(pieces: Sequence[Piece]) -> float:
@@ -142,7 +172,7 @@ def typical_area(pieces: Sequence[Piece]) -> float:
     sizeable = [piece for piece in pieces if piece.area >= SPECK]
     whole = [piece for piece in sizeable if piece.solidity > 0.9 and piece.boxiness < 0.94]
     areas = np.array([piece.area for piece in whole or sizeable] or [SPECK])
-    return weighted_median(areas, areas**0.6)
+    return weighted_quantile(areas, areas**0.6, 0.5)
 
 
 def square(reach: int) -> Bytes:
