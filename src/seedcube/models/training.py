@@ -30,7 +30,7 @@ def run_trainer(
 ) -> History:
     """Fit `module`, or continue the fit in `fitting.folder`, and return what it logged in each epoch.
 
-    The user's `fitting.trainer` overrides `trainer_defaults`; precision "mixed" is the best mixed one on a CUDA card.
+    The user's `fitting.trainer` overrides `trainer_defaults`; precision "mixed" is the fastest that the device has.
     The module ends on the CPU, in evaluation mode.
     """
     supervisor, bar = Supervisor(fitting.seed, fitting.folder), EpochBar()
@@ -72,14 +72,20 @@ def _trainer(fitting: Fitting, callbacks: list[Callback], defaults: dict[str, An
     if on_card and not settings.get("deterministic"):
         settings.setdefault("benchmark", True)
     if settings.get("precision") == "mixed":
-        bfloat16 = on_card and torch.cuda.is_bf16_supported(including_emulation=False)
-        settings["precision"] = "bf16-mixed" if bfloat16 else "16-mixed" if on_card else "32-true"
+        settings["precision"] = _mixed_precision(on_card)
     settings["callbacks"] = [*settings.get("callbacks", []), *callbacks]
     try:
         return Trainer(**settings)
     except (MisconfigurationException, ValueError, TypeError) as error:
         given = " ".join(f"trainer.{name}={value}" for name, value in fitting.trainer.items() if value is not None)
         raise SeedcubeError(f"Lightning cannot train with {given}: {error}") from error
+
+
+def _mixed_precision(on_card: bool) -> str:
+    if on_card:
+        return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
+    # Without these instructions bfloat16 is emulated, many times slower than float32.
+    return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "32-true"
 
 
 def _logger(fitting: Fitting) -> Logger | bool:

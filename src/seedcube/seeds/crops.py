@@ -39,7 +39,8 @@ def make_crops(seeds: SeedSet, recipe: Mapping[str, Any]) -> NDArray[np.float32]
 def make_masks(seeds: SeedSet, recipe: Mapping[str, Any]) -> NDArray[np.bool_]:
     """(seeds, size, size): where the seed lies in each of its crops."""
     patches = seeds.patches(recipe["bands"][:1])
-    return np.array([place(Patch(mask[None].astype(np.float32), mask), recipe)[0] >= 0.5 for _, mask in patches])
+    cover = np.array([place(Patch(mask[None].astype(np.float32), mask), recipe)[0] for _, mask in patches])
+    return np.asarray(cover >= cover.max(axis=(1, 2), keepdims=True) / 2)
 
 
 def place(patch: Patch, recipe: Mapping[str, Any]) -> NDArray[np.float32]:
