@@ -1,41 +1,59 @@
-"""A particle swarm chooses a network's first weights."""
+"""A particle swarm chooses a BP network's first weights."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from lightning import Callback, LightningModule, Trainer
-from numpy.typing import ArrayLike, NDArray
 
+from seedcube.errors import SeedcubeError
+from seedcube.models.classical.perceptron import SwarmLoss
+from seedcube.spectra import checks
 from seedcube.swarm.particles import particle_swarm
-from seedcube.swarm.search import Vector
+
+MOST_SEEDS = 1000
 
 
 class SwarmStart(Callback):
-    """`loss` judges (particles, weights) flat weights, in the order of the module's `parameters()`.
+    """Fitness is the loss on the training seeds, and weights lie within `limit`.
 
-    Weights lie within `limit`. With none, limits and speeds are scaled by 1 / sqrt(`fan_ins`), as usual first weights
-    are: a fixed limit saturates a layer that has hundreds of inputs. `options` go to `particle_swarm`.
+    With no limit, a layer's limit is 1 / sqrt(its inputs), as for usual first weights, and `speed` shrinks with it:
+    a fixed limit saturates a layer that has hundreds of inputs.
     """
 
     def __init__(
         self,
-        loss: Callable[[Vector], ArrayLike],
-        fan_ins: NDArray[np.intp],
-        limit: float | None = None,
+        particles: int = 30,
+        iterations: int = 50,
+        c1: float = 2.0,
+        c2: float = 2.0,
+        inertia: Sequence[float] = (0.8, 0.4),
         speed: float = 1.0,
-        **options: Any,
+        limit: float | None = None,
     ) -> None:
-        self.loss, self.options = loss, options
-        self.limits = 1 / np.sqrt(fan_ins) if limit is None else np.full(len(fan_ins), limit)
-        self.speeds = speed * self.limits / 2 if limit is None else speed
+        if not isinstance(inertia, list | tuple) or len(inertia) != 2:
+            raise SeedcubeError(f"inertia={inertia} is not allowed. Give the first and the last, as in [0.8,0.4].")
+        self.options: dict[str, Any] = {
+            "particles": checks.whole("particles", particles, 2, 1000),
+            "iterations": checks.whole("iterations", iterations),
+            "c1": checks.number("c1", c1, may_be_low=True),
+            "c2": checks.number("c2", c2, may_be_low=True),
+            "inertia": [checks.number("inertia", each, may_be_low=True) for each in inertia],
+        }
+        self.speed = checks.number("speed", speed)
+        self.limit = None if limit is None else checks.number("limit", limit)
         self.history: list[float] = []
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.ckpt_path is not None:
             return
-        search = particle_swarm(self.loss, -self.limits, self.limits, speed=self.speeds, **self.options)
+        (inputs, targets), seed = trainer.datamodule.training, trainer.datamodule.seed
+        rows = np.random.default_rng(seed).permutation(len(targets))[:MOST_SEEDS]
+        loss = SwarmLoss(pl_module.sizes, inputs["features"][rows], targets[rows])
+        limits = np.full(len(loss.fan_ins), self.limit) if self.limit else 1 / np.sqrt(loss.fan_ins)
+        speeds = self.speed if self.limit else self.speed * limits / 2
+        search = particle_swarm(loss, -limits, limits, speed=speeds, seed=seed, **self.options)
         self.history = search.history.tolist()
         parameters = list(pl_module.parameters())
         parts = torch.from_numpy(search.position).split([parameter.numel() for parameter in parameters])

@@ -81,7 +81,7 @@ def bands(axis: Axis, mean: Values, chosen: Values, what: str) -> Picture:
         return sheet.picture(f"{what}: {axis.names(chosen)}.")
 
 
-def cars(axis: Axis, counts: Values, errors: Values, coefficients: Values, best: int) -> Picture:
+def cars(counts: Values, errors: Values, coefficients: Values, best: int) -> Picture:
     runs = np.arange(1, len(counts) + 1)
     # Only the paths that grow large can be told apart.
     paths = coefficients.T[np.argsort(-coefficients.sum(axis=0))[:60]]

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_array
 
 
 class Whitening(NamedTuple):
@@ -25,18 +26,10 @@ class WithinClass:
 
     def __init__(self, spectra: ArrayLike, labels: ArrayLike, groups: ArrayLike | None = None, drift: float = 0.0):
         values = np.asarray(spectra, np.float64)
-        classes = np.unique(labels, return_inverse=True)[1]
-        residuals = values - _means(values, classes)[classes]
-        covariance = residuals.T @ residuals / len(values)
-        if groups is not None and drift:
-            scans = np.unique(groups, return_inverse=True)[1]
-            cells = np.unique(classes * (scans.max() + 1) + scans, return_inverse=True)[1]
-            offsets = _means(residuals, cells)[cells]
-            covariance += drift * offsets.T @ offsets / len(values)
+        covariance, self.scale = within_class_covariance(values, labels, groups, drift)
         variances, self.directions = np.linalg.eigh(covariance)
         self.variances = np.maximum(variances, 0)
         self.mean = values.mean(axis=0)
-        self.scale = float(residuals.var(axis=0).mean()) or 1.0
 
     def whitening(self, shrinkage: float) -> Whitening:
         """`shrinkage`, a share of the bands' mean variance, is added to the variance in every direction."""
@@ -44,7 +37,24 @@ class WithinClass:
         return Whitening(self.mean, (self.directions * gains) @ self.directions.T)
 
 
-def _means(values: NDArray[np.float64], codes: NDArray[Any]) -> NDArray[np.float64]:
-    sums = np.zeros((codes.max() + 1, values.shape[1]))
-    np.add.at(sums, codes, values)
-    return sums / np.bincount(codes)[:, None]
+def within_class_covariance(
+    values: NDArray[np.float64], labels: ArrayLike, groups: ArrayLike | None = None, drift: float = 0.0
+) -> tuple[NDArray[np.float64], float]:
+    """The covariance that WithinClass decomposes, and the bands' mean variance before any drift is added."""
+    classes = np.unique(labels, return_inverse=True)[1]
+    residuals = values - class_means(values, classes)[classes]
+    covariance = residuals.T @ residuals / len(values)
+    scale = float(covariance.diagonal().mean()) or 1.0
+    if groups is not None and drift:
+        scans = np.unique(groups, return_inverse=True)[1]
+        cells = np.unique(classes * (scans.max() + 1) + scans, return_inverse=True)[1]
+        offsets = class_means(residuals, cells)
+        covariance += drift * (offsets.T * np.bincount(cells)) @ offsets / len(values)
+    return covariance, scale
+
+
+def class_means(values: NDArray[np.float64], codes: NDArray[Any], count: int = 0) -> NDArray[np.float64]:
+    """The mean row of each code from 0 up, for at least `count` codes; zero where a code has no rows."""
+    sizes = np.bincount(codes, minlength=count)
+    members = csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))), shape=(len(sizes), len(codes)))
+    return members @ values / np.maximum(sizes, 1)[:, None]

@@ -18,7 +18,10 @@ from seedcube.spectra.preprocessing import Matrix
 
 @settings
 class BP(Classical):
-    """A small dense network, trained by Adam under Lightning until its loss reaches `goal` or `epochs` have passed."""
+    """A small dense network, trained by Adam under Lightning until its loss reaches `goal` or `epochs` have passed.
+
+    `swarm` is a callback that chooses its first weights: a `seedcube.callbacks.swarm.SwarmStart`.
+    """
 
     hidden: int | Sequence[int] = (64,)
     learning_rate: float = 0.01
@@ -26,9 +29,14 @@ class BP(Classical):
     epochs: int = 100
     goal: float = 1e-5
     batch_size: int = 1024
+    swarm: Any = None
 
     def _check(self) -> None:
         self._layers()
+        if self.swarm is not None and not hasattr(self.swarm, "history"):
+            raise SeedcubeError(
+                f"swarm={self.swarm} is not allowed. Use model=pso_bp, and keys such as swarm.particles."
+            )
         checks.number("learning_rate", self.learning_rate, 0, 10)
         checks.number("weight_decay", self.weight_decay, 0, 10, may_be_low=True)
         checks.whole("epochs", self.epochs)
@@ -39,14 +47,11 @@ class BP(Classical):
         widths = self.hidden if isinstance(self.hidden, list | tuple) else [self.hidden]
         return [checks.whole("hidden", width, 1, 4096) for width in widths]
 
-    def _swarm(self) -> dict[str, Any] | None:
-        return None
-
     def _train(self, examples: Examples, fitting: Fitting, part: str = "") -> Perceptron:
         from seedcube.models.classical.bp_training import Schedule, train_perceptron  # torch and Lightning
 
         schedule = Schedule(self.learning_rate, self.weight_decay, self.epochs, self.goal, self.batch_size)
-        return train_perceptron(examples, self._layers(), schedule, self._swarm(), fitting, part)
+        return train_perceptron(examples, self._layers(), schedule, self.swarm, fitting, part)
 
     def _learn(self, lesson: Lesson) -> None:
         self.network_ = self._train(lesson.examples, lesson.fitting)
@@ -65,36 +70,6 @@ class BP(Classical):
             return Progress("The BP network's cross-entropy.", [training])
         swarm = ("Swarm iteration", "Least loss", self.network_.swarm)
         return Progress("Cross-entropy while the swarm chose the first weights, and in training.", [swarm, training])
-
-
-@settings
-class SwarmBP(BP):
-    """With `limit=None`, each layer's weights and speeds are bounded in proportion to 1 / sqrt(its inputs)."""
-
-    particles: int = 30
-    iterations: int = 50
-    c1: float = 2.0
-    c2: float = 2.0
-    inertia: Sequence[float] = (0.8, 0.4)
-    speed: float = 1.0
-    limit: float | None = None
-
-    def _check(self) -> None:
-        super()._check()
-        self._swarm()
-
-    def _swarm(self) -> dict[str, Any]:
-        if not isinstance(self.inertia, list | tuple) or len(self.inertia) != 2:
-            raise SeedcubeError(f"inertia={self.inertia} is not allowed. Give the first and last, as in [0.8,0.4].")
-        return {
-            "particles": checks.whole("particles", self.particles, 2, 1000),
-            "iterations": checks.whole("iterations", self.iterations),
-            "c1": checks.number("c1", self.c1, may_be_low=True),
-            "c2": checks.number("c2", self.c2, may_be_low=True),
-            "inertia": tuple(checks.number("inertia", each, may_be_low=True) for each in self.inertia),
-            "speed": checks.number("speed", self.speed),
-            "limit": None if self.limit is None else checks.number("limit", self.limit),
-        }
 
 
 @settings

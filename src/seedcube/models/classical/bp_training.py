@@ -1,8 +1,9 @@
 """Training a BP network under Lightning."""
 
+import copy
 import math
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -12,16 +13,14 @@ import torch
 from lightning import LightningModule
 from torch import nn
 
-from seedcube.callbacks.swarm import SwarmStart
 from seedcube.datamodules import arrays
 from seedcube.models.base import Fitting
-from seedcube.models.classical.perceptron import Perceptron, SwarmLoss
+from seedcube.models.classical.perceptron import Perceptron
 from seedcube.models.classical.sharing import shared
 from seedcube.models.classical.tuning import Examples
 from seedcube.models.training import run_trainer
 
 MOST_STEPS = 3000  # on large data the epochs give way to this, unless trainer.max_epochs says otherwise
-SWARM_SEEDS = 1000
 _ONE_AT_A_TIME = threading.Lock()  # torch has one random generator for the whole process
 
 
@@ -37,7 +36,7 @@ class BPModule(LightningModule):
     def __init__(self, sizes: Sequence[int], schedule: Schedule) -> None:
         super().__init__()
         self.layers = nn.ModuleList(nn.Linear(inputs, outputs) for inputs, outputs in pairwise(sizes))
-        self.schedule = schedule
+        self.sizes, self.schedule = sizes, schedule
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         for depth, layer in enumerate(self.layers):
@@ -63,7 +62,7 @@ def train_perceptron(
     examples: Examples,
     hidden: Sequence[int],
     schedule: Schedule,
-    swarm: Mapping[str, Any] | None,
+    swarm: Any,
     fitting: Fitting,
     part: str,
 ) -> Perceptron:
@@ -71,11 +70,7 @@ def train_perceptron(
     if fitting.folder is not None:
         fitting = replace(fitting, folder=fitting.folder / part)
     sizes = [examples.values.shape[1], *hidden, examples.classes]
-    callbacks = []
-    if swarm is not None:
-        sample = examples.sample(SWARM_SEEDS, fitting.seed)
-        loss = SwarmLoss(sizes, sample.values, sample.targets)
-        callbacks.append(SwarmStart(loss, loss.fan_ins, seed=fitting.seed, **swarm))
+    callbacks = [] if swarm is None else [copy.deepcopy(swarm)]
     training = arrays.Examples({"features": examples.values.astype(np.float32)}, examples.targets.astype(np.int64))
     data = arrays.ArrayDataModule(training, batch_size=schedule.batch_size, seed=fitting.seed)
     epochs = schedule.epochs if data.steps == 1 else min(schedule.epochs, math.ceil(MOST_STEPS / data.steps))

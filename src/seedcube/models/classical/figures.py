@@ -22,6 +22,17 @@ def feature_blocks(features: Features, seeds: SeedSet) -> list[Block]:
     return blocks + [selector_picture(features, each, seeds) for each in features.selectors]
 
 
+def study_pictures(pipelines: list[Features], seeds: SeedSet) -> list[Picture]:
+    """For pipelines with the same preprocessing: that, its principal components, and each selector once."""
+    first = pipelines[0]
+    selectors = {each: features for features in pipelines for each in features.selectors}
+    return [
+        *([preprocessing_picture(first, seeds)] if first.transforms else []),
+        pca_picture(first, seeds),
+        *(selector_picture(features, each, seeds) for each, features in selectors.items()),
+    ]
+
+
 def preprocessing_picture(features: Features, seeds: SeedSet) -> Picture:
     some = _some(seeds)
     before, after = some.spectra[:, features.bands], features.preprocessed(some)
@@ -40,7 +51,7 @@ def selector_picture(features: Features, selected: Selected, seeds: SeedSet) -> 
     axis, selector, chosen = _axis(features, seeds), selected.selector, selected.chosen
     if isinstance(selector, CARS):
         counts = selector.subsets_.sum(axis=1)
-        return pictures.cars(axis, counts, selector.errors_, selector.coefficients_, selector.best_run_)
+        return pictures.cars(counts, selector.errors_, selector.coefficients_, selector.best_run_)
     if isinstance(selector, LoadingPeaks):
         offered = pictures.Axis(axis.values[selected.offered], axis.unit)
         return pictures.loading_peaks(offered, selector.loadings_, selector.bands_)

@@ -1,0 +1,135 @@
+"""Germination and vigour indices from a germination sheet.
+
+GI = sum(seedlings new on day d / d), and VI = GI x seedling mass. A row is a dish, with a column of counts for each
+day, or one seed, with a column `day` that is empty if it never germinated.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from seedcube.errors import SeedcubeError, listing
+from seedcube.seeds.cells import name_key, read_sheet, to_numbers
+from seedcube.seeds.seedset import SeedSet
+from seedcube.seeds.sheet_keys import find_key
+
+DAY_COUNTS = re.compile(r"(?:days?|d|第)?(\d{1,3})(?:st|nd|rd|th)?(?:days?|d|天|日)?")
+DAY = re.compile(r"(germinat(ion|ed)(on)?)?days?((of|to)germinat(ion|e))?|发芽(天数|时间|日)|天数")
+MASS = re.compile(r".*(mass|weight|质量|[鲜干苗]重).*")
+SEEDLING = re.compile(r".*(seedling|shoot|fresh|苗|鲜).*")
+TREATMENT = re.compile(r"(treatment|ag(e)?ing|处理|老化).*|label|class|grade|variety|lot|等级|品种")
+NOTHING = {"", "-", "–", "—", "/", "na", "n/a", "none", "no", "never"}
+INDICES = ("GI", "VI")
+
+
+@dataclass(frozen=True)
+class Germination:
+    path: Path
+    sheet: pd.DataFrame  # the columns that name a row
+    indices: pd.DataFrame  # GI and, given a mass, VI
+    notes: tuple[str, ...] = ()
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        return self.sheet.join(self.indices)
+
+    @property
+    def treatment(self) -> str | None:
+        return next((name for name in self.sheet if TREATMENT.fullmatch(name_key(name))), None)
+
+    def summary(self) -> pd.DataFrame:
+        """Each index's minimum, maximum, mean and coefficient of variation, per treatment."""
+        treatments = self.sheet[self.treatment] if self.treatment else "all"
+        long = self.indices.assign(treatment=treatments).melt("treatment", var_name="index")
+        groups = long.groupby(["index", "treatment"], sort=False)["value"]
+        table = groups.agg(rows="count", minimum="min", maximum="max", mean="mean")
+        return table.assign(cv=groups.std() / groups.mean()).reset_index()
+
+    def join(self, seeds: SeedSet) -> tuple["Germination", SeedSet]:
+        """The seeds with columns GI and VI: those of their own row or scan, or else their treatment's mean.
+
+        The sheet comes back too, with the seeds' labels for treatments if it names none.
+        """
+        try:
+            key = find_key(seeds.table, self.sheet, self.path, [self.treatment])
+            of_seeds, of_rows = pd.Series(key.seeds), pd.Series(key.rows, self.sheet.index)
+        except SeedcubeError:
+            if self.treatment is None:
+                raise
+            of_seeds, of_rows = seeds.table["label"].map(name_key), self.sheet[self.treatment].map(name_key)
+        values = self.indices.groupby(of_rows).mean().reindex(of_seeds)
+        sheet, notes = self.sheet, self.notes
+        if self.treatment is None:
+            labels = seeds.table["label"].groupby(of_seeds.to_numpy()).first()
+            sheet = sheet.assign(label=of_rows.map(labels).fillna("no seed"))
+        if unmatched := int(values["GI"].isna().sum()):
+            notes += (f"{unmatched:,} of the {len(seeds):,} seeds have no row in {self.path.name}.",)
+        joined = seeds.with_columns(**{name: values[name].to_numpy() for name in values})
+        return replace(self, sheet=sheet, notes=notes), joined
+
+
+def read_germination(path: Path | str, counts: str | None = None) -> Germination:
+    """`counts` says whether columns of days hold `new` seedlings or `cumulative` totals, where that is not plain."""
+    path = Path(path)
+    if counts not in (None, "new", "cumulative"):
+        raise SeedcubeError(f"germination_counts={counts} is unknown. Give new or cumulative.")
+    sheet = read_sheet(path)
+    days = {name: int(match[1]) for name in sheet if (match := DAY_COUNTS.fullmatch(name_key(name)))}
+    used = sorted(days, key=days.__getitem__)
+    if days:
+        index = _dish_index(sheet[used], np.array([days[name] for name in used]), counts, path)
+    elif used := [name for name in sheet if DAY.fullmatch(name_key(name))][:1]:
+        day = _numbers(sheet[used[0]], path)
+        index = np.divide(1, day, out=np.zeros(len(day)), where=day > 0)
+    else:
+        raise SeedcubeError(
+            f"{path} has no days among its columns ({listing(sheet, 8)}). Head a column of counts with each day "
+            "(day 1, day 2, ...), or give a row to each seed, with the day it germinated under `day`."
+        )
+    indices = pd.DataFrame({"GI": index}, sheet.index)
+    masses = [name for name in sheet if MASS.fullmatch(name_key(name))]
+    masses = [name for name in masses if SEEDLING.fullmatch(name_key(name))] or masses
+    if len(masses) > 1:
+        raise SeedcubeError(f"{path} has several columns of mass ({listing(masses)}). Keep the one that VI should use.")
+    if masses:
+        indices["VI"] = np.where(index > 0, index * _numbers(sheet[masses[0]], path), 0)
+    notes = () if masses else (f"{path.name} has no column of seedling mass, so there is no vigour index.",)
+    names = sheet.drop(columns=[*used, *masses, *(name for name in INDICES if name in sheet)])
+    germination = Germination(path, names, indices, notes)
+    if (treatment := germination.treatment) is not None:  # a merged cell, or a name written once for its replicates
+        names[treatment] = names[treatment].mask(names[treatment] == "").ffill().fillna("")
+    return germination
+
+
+def _dish_index(cells: pd.DataFrame, days: NDArray[np.int_], counts: str | None, path: Path) -> NDArray[np.float64]:
+    if len(set(days)) < len(days):
+        raise SeedcubeError(f"{path} has two columns for one day: {listing(cells, 20)}. Keep one.")
+    values = pd.DataFrame({name: _numbers(cells[name], path) for name in cells}, cells.index)
+    steps = np.diff(values.ffill(axis=1).fillna(0), prepend=0)
+    falling = (steps < 0).any(axis=1)
+    if counts is None and len(days) > 1 and falling.mean() < 0.5:
+        raise SeedcubeError(
+            f"The counts in {path} seldom fall from day to day, so they may be running totals. "
+            "Say which they are: germination_counts=cumulative or germination_counts=new."
+        )
+    if counts == "cumulative" and falling.any():
+        raise SeedcubeError(f"In {path}, row {cells.index[falling][0]}, a running total falls. Check that row.")
+    new = steps if counts == "cumulative" else values.fillna(0).to_numpy()
+    if new[:, days == 0].any():
+        raise SeedcubeError(f"{path} counts seedlings on day 0, and GI divides by the day. Number the days from 1.")
+    return new @ (1 / np.maximum(days, 1))
+
+
+def _numbers(column: pd.Series, path: Path) -> NDArray[np.float64]:
+    """NaN where the cell says nothing."""
+    values = to_numbers(column)
+    if len(bad := column[~(np.isfinite(values) & (values >= 0)) & ~column.str.lower().isin(NOTHING)]):
+        raise SeedcubeError(
+            f"In {path}, row {bad.index[0]}, '{bad.iloc[0]}' under '{column.name}' is not a number of 0 or more. "
+            "Mend it, or leave the cell empty."
+        )
+    return values
