@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from seedcube.errors import SeedcubeError
 
 if TYPE_CHECKING:
-    from seedcube.deploy.runtime import load_model
     from seedcube.seeds.seedset import SeedSet
+    from seedcube.workflows.classifier import load_model
     from seedcube.workflows.compare import compare
     from seedcube.workflows.demo import demo
     from seedcube.workflows.explain import explain
@@ -34,7 +34,7 @@ __all__ = [
     "train",
 ]
 
-_HOMES = {"SeedSet": "seeds.seedset", "load_model": "deploy.runtime", "load_seeds": "workflows.loading"}
+_HOMES = {"SeedSet": "seeds.seedset", "load_model": "workflows.classifier", "load_seeds": "workflows.loading"}
 
 
 def __getattr__(name: str) -> Any:

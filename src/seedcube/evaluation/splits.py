@@ -106,6 +106,17 @@ def inner_folds(labels: ArrayLike, groups: ArrayLike | None, folds: int, seed: i
     return splits
 
 
+def sample_rows(labels: ArrayLike, most: int, seed: int = 0) -> Rows:
+    """About `most` rows, in order. Classes keep their shares, except that a small one keeps enough to be learned."""
+    classes = _numbers(np.asarray(labels))
+    if len(classes) <= most:
+        return np.arange(len(classes))
+    order, sizes = _shuffled(classes, seed), np.bincount(classes)
+    quotas = np.maximum(sizes * most // len(classes), max(most // (2 * len(sizes)), FEWEST_SEEDS))
+    ranks = np.arange(len(classes)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return np.sort(order[ranks < quotas[classes[order]]])
+
+
 def check_classes(labels: NDArray[np.str_], copies: Rows) -> None:
     """Refuse classes that cannot be both learned and tested."""
     sizes = pd.Series(copies).groupby(labels).nunique()

@@ -20,7 +20,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from seedcube.errors import SeedcubeError, suggest
 from seedcube.files import write_text
-from seedcube.workflows.overrides import PATH_KEYS, TEXT_KEYS
+from seedcube.workflows.overrides import PATH_KEYS
 
 Config = dict[str, Any]
 OPEN_KEYS = {"trainer"}
@@ -49,6 +49,8 @@ def configure(verb: str, /, **options: Any) -> Config:
         chosen = composed.pop("hydra").runtime.choices
         if "model_name" in composed:
             composed["model_name"] = _model_name(options.get("model"), chosen.get("model"))
+        if "config_dir" in composed:
+            values["config_dir"] = folder
         return _apply(composed, whole, {key: value for key, value in values.items() if key not in groups or value})
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         raise SeedcubeError(f"The options of `{verb}` do not fit together: {str(error).splitlines()[0]}") from error
@@ -85,8 +87,6 @@ def storable(config: Config) -> Config:
     """The config with absolute paths, and with null for what only Python can give."""
 
     def stored(key: str, value: Any) -> Any:
-        if isinstance(value, str) and key not in ("label", "group", "declared") and Path(value).is_file():
-            return os.path.abspath(value)
         if key in PATH_KEYS and isinstance(value, str):
             return os.path.abspath(value) if os.path.exists(value) else value
         return value if _is_plain(value) else None
@@ -153,7 +153,9 @@ def _model_name(given: Any, chosen: str | None) -> str | None:
 
 
 def _is_timm_name(name: str) -> bool:
-    return bool(get_object("timm.is_model")(name))
+    from seedcube.models.networks.backbones import is_backbone
+
+    return is_backbone(name)
 
 
 def _apply(composed: DictConfig, whole: Config, values: Config) -> Config:
@@ -167,7 +169,7 @@ def _apply(composed: DictConfig, whole: Config, values: Config) -> Config:
     for key, value in [*_dotted(merging, known), *_dotted(values, known)]:
         _check_key(known, key, value)
         # Text and objects go in after resolution, so that nothing in a path is read as an interpolation.
-        if key in TEXT_KEYS or not _is_plain(value) or ("." not in key and isinstance(value, str)):
+        if not _is_plain(value) or (isinstance(value, str) and ("." not in key or key in PATH_KEYS)):
             literal[key] = os.path.expanduser(value) if isinstance(value, str) else value
         else:
             OmegaConf.update(composed, key, value, merge=False)

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from seedcube.deploy.novelty import Novelty, unknown_threshold
 from seedcube.errors import SeedcubeError
 from seedcube.evaluation.results import Evaluation, evaluate, prediction_table
-from seedcube.evaluation.splits import Rows, plan_splits
+from seedcube.evaluation.splits import Rows, plan_splits, sample_rows
 from seedcube.models.base import Fitting, Model
 from seedcube.progress import track
 from seedcube.seeds.seedset import SeedSet
@@ -39,7 +39,7 @@ class Outcome:
 
 
 def fit_study(config: Config, study: Study, model: Model, folder: Path) -> Outcome:
-    seeds, splits = study.seeds, study.plan.splits
+    seeds = study.seeds
     tables, scores, kept, random_accuracy = [], [], {}, None
     for name, rows, learned, trained in fit_all(config, study, model, folder):
         if name == "random":
@@ -53,7 +53,6 @@ def fit_study(config: Config, study: Study, model: Model, folder: Path) -> Outco
             tables.append(prediction_table(seeds, rows, trained.classes_, probabilities, len(tables) + 1))
             known = np.isin(seeds.labels[rows], trained.classes_)
             scores.append(fitted.novelty.score(embedding, probabilities)[known])
-    assert len(tables) == len(splits)
     evaluation = evaluate(seeds, study.plan, pd.concat(tables), random_accuracy, config["seed"])
     return Outcome(evaluation, kept["evaluated"], kept["final"], unknown_threshold(np.concatenate(scores)))
 
@@ -75,9 +74,7 @@ def fit_all(config: Config, study: Study, model: Model, folder: Path) -> Iterato
 
 
 def _with_novelty(model: Model, seeds: SeedSet, seed: int) -> Fitted:
-    if len(seeds) > NOVELTY_SEEDS:
-        share = NOVELTY_SEEDS // len(model.classes_)
-        seeds = seeds[np.sort(seeds.table.sample(frac=1, random_state=seed).groupby("label").head(share).index)]
+    seeds = seeds[sample_rows(seeds.labels, NOVELTY_SEEDS, seed)]
     prediction = model.infer(seeds)
     if not np.isfinite(prediction.probabilities).all():
         raise SeedcubeError("The model gives probabilities that are not numbers. Try another preprocessing or model.")

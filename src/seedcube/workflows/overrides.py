@@ -1,8 +1,8 @@
 """Words of the command line to options: Hydra's grammar for values, but paths and names exactly as typed."""
 
 import itertools
+import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -10,8 +10,22 @@ from hydra.errors import HydraException
 
 from seedcube.errors import SeedcubeError
 
-PATH_KEYS = {"data", "labels", "test", "out", "white", "dark", "run", "resume", "config", "config_dir", "germination"}
-TEXT_KEYS = PATH_KEYS | {"label", "group", "model", "declared", "cluster", "model.weights"}
+_ALWAYS_PATHS = {
+    "data",
+    "labels",
+    "test",
+    "out",
+    "white",
+    "dark",
+    "run",
+    "resume",
+    "config",
+    "config_dir",
+    "germination",
+}
+_SOMETIMES_PATHS = {"panel", "wavelengths", "model.pretrained"}
+PATH_KEYS = _ALWAYS_PATHS | _SOMETIMES_PATHS
+TEXT_KEYS = _ALWAYS_PATHS | {"label", "group", "model", "model_name", "declared", "cluster"}
 HYDRA_FLAGS = {
     "--config-dir": "config_dir",
     "-cd": "config_dir",
@@ -59,8 +73,10 @@ def _pairs(words: Sequence[str]) -> Iterator[tuple[str, str]]:
 
 
 def _values(key: str, text: str, sweeping: bool) -> list[Any]:
-    if key in TEXT_KEYS and (Path(text).exists() or not text.startswith(("[", "'", '"'))):
-        parts = text.split(",") if sweeping and not Path(text).exists() else [text]
+    if key in PATH_KEYS | TEXT_KEYS and os.path.exists(text):
+        return [text]
+    if key in TEXT_KEYS and not text.startswith(("[", "'", '"')):
+        parts = text.split(",") if sweeping else [text]
         return [None if part in ("null", "") else part for part in parts]
     try:
         override = OverridesParser.create().parse_override(f"key={text}")

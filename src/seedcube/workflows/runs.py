@@ -29,6 +29,8 @@ class Run:
         folder = Path(path)
         if not folder.exists():
             raise SeedcubeError(f"There is no run at {folder}. Give the out= folder of `seedcube train`.")
+        if (read_manifest(folder) or {}).get("kind") == "compare":
+            folder = folder / "winner"
         if read_manifest(folder) is None and (folder / UNFINISHED).is_dir():
             raise SeedcubeError(f"The run in {folder} is unfinished. Continue it: seedcube train resume={folder}")
         if read_manifest(folder) is None or not (folder / SPLIT).is_file():

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from seedcube.errors import SeedcubeError, listing
 from seedcube.evaluation.splits import Plan, Rows, Split, check_classes, copy_numbers, group_units, plan_splits
 from seedcube.seeds.resampling import concatenate, resample
 from seedcube.seeds.seedset import SeedSet
+from seedcube.spectra.repeats import average_repeats
 from seedcube.workflows.config import Config
 from seedcube.workflows.loading import read_seeds
 
@@ -34,7 +36,7 @@ class Study:
 def prepare(config: Config) -> Study:
     if not isinstance(config["seed"], int) or not 0 <= config["seed"] < 2**31:
         raise SeedcubeError(f"seed={config['seed']} must be a whole number from 0 to 2,147,483,647.")
-    seeds = _labelled(read_seeds(config), config["data"])
+    seeds = _read(config, config["data"])
     if config["test"] is None:
         options = (config[key] for key in ("split", "folds", "test_size", "seed"))
         try:
@@ -48,6 +50,11 @@ def prepare(config: Config) -> Study:
 
 def _name(data: object) -> str:
     return data if isinstance(data, str) else "The seed set"
+
+
+def _read(config: Config, data: object, recipe: dict[str, Any] | None = None) -> SeedSet:
+    seeds = _labelled(read_seeds(config, data=data, recipe=recipe), data)
+    return average_repeats(seeds, config["average"]) if config["average"] else seeds
 
 
 def _labelled(seeds: SeedSet, data: object) -> SeedSet:
@@ -78,7 +85,7 @@ def _unit_names(seeds: SeedSet, plan: Plan) -> np.ndarray:
 def _with_outside_set(seeds: SeedSet, config: Config) -> tuple[SeedSet, Plan]:
     if config["folds"]:
         raise SeedcubeError("test= is the test set, so there are no folds to make. Leave out folds= or test=.")
-    outside = _labelled(read_seeds(config, data=config["test"], recipe=seeds.recipe), config["test"])
+    outside = _read(config, config["test"], seeds.recipe)
     outside = resample(outside, seeds.wavelengths, seeds.unit, seeds.usable)
     notes = []
     copies = copy_numbers(np.vstack([seeds.spectra, outside.spectra])[:, seeds.usable])

@@ -105,7 +105,6 @@ def train_run(config: Config, study: Study, model: Model, folder: Path) -> dict[
     _export(folder / MODEL, outcome.final, outcome)
     if refitted:
         _export(folder / EVALUATED_MODEL, outcome.evaluated, outcome)
-    outcome.evaluated.model.save(folder)
     ids = study.seeds.table["seed_id"].to_numpy()
     write_json(folder / SPLIT, {"train": ids[first.train], "test": ids[first.test]})
     write_csv(folder / "predictions.csv", evaluation.predictions)
@@ -113,6 +112,9 @@ def train_run(config: Config, study: Study, model: Model, folder: Path) -> dict[
     metrics = {"format": FORMAT, "headline": evaluation.headline(), **evaluation.metrics(), "model": description}
     write_json(folder / "metrics.json", metrics)
     _write_report(folder / "report.html", config, study, outcome, description)
+    outcome.final.model.save(folder)
+    for checkpoint in (folder / FITS).rglob("*.ckpt"):
+        checkpoint.unlink()  # pickles, and of no use once the run is whole
     return Run(folder).metrics
 
 

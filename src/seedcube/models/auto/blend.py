@@ -1,0 +1,51 @@
+"""Weights that turn several candidates' validation scores into one set of calibrated probabilities."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+
+from seedcube.models.auto.heads import Targets
+from seedcube.models.auto.views import Matrix
+
+
+def calibrate(scores: Matrix, targets: Targets) -> tuple[float, float]:
+    """The factor on (seeds, classes) scores that gives the least log loss, and that loss."""
+    weights, loss = stack(scores[None], targets)
+    return float(weights[0]), loss
+
+
+def stack(scores: Matrix, targets: Targets) -> tuple[Matrix, float]:
+    """Non-negative weights on (candidates, seeds, classes) scores with the least log loss, and that loss.
+
+    As in Platt scaling, the labels are doubted by half a seed in all, or a flawless validation would mean certainty.
+    """
+    count, seeds, classes = scores.shape
+    centred = scores - scores.max(axis=2, keepdims=True)
+    sizes = np.maximum(centred.std(axis=(1, 2)), 1e-12)
+    flat = (centred / sizes[:, None, None]).reshape(count, -1)
+    doubt = 0.5 / (seeds + 2)
+    truth = np.full((seeds, classes), doubt / classes)
+    truth[np.arange(seeds), targets] += 1 - doubt
+
+    def loss(weights: Matrix) -> tuple[float, Matrix]:
+        logits = (weights @ flat).reshape(seeds, classes)
+        logits -= logits.max(axis=1, keepdims=True)
+        odds = np.exp(logits)
+        total = odds.sum(axis=1, keepdims=True)
+        value = np.log(total).sum() - (truth * logits).sum()
+        return value / seeds, flat @ (odds / total - truth).ravel() / seeds
+
+    bounds = [(0, None)] * count
+    best = minimize(loss, np.full(count, 2 / count), jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6})
+    return best.x / sizes, float(best.fun)
+
+
+def trust(searched: Matrix, standard: Matrix, targets: Targets, groups: NDArray[np.str_]) -> float:
+    """How far, from 0 to 1, the scans agree that the searched scores beat the standard ones.
+
+    The best of 200 candidates on a handful of scans leads by a standard error or two through luck alone.
+    """
+    gain = (searched.argmax(axis=1) == targets).astype(float) - (standard.argmax(axis=1) == targets)
+    by_scan = pd.Series(gain).groupby(groups).mean()
+    return float(np.clip((by_scan.mean() / max(by_scan.sem(), 1e-9) - 2) / 1.5, 0, 1))
