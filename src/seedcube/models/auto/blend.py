@@ -41,11 +41,14 @@ def stack(scores: Matrix, targets: Targets) -> tuple[Matrix, float]:
     return best.x / sizes, float(best.fun)
 
 
-def trust(searched: Matrix, standard: Matrix, targets: Targets, groups: NDArray[np.str_]) -> float:
-    """How far, from 0 to 1, the scans agree that the searched scores beat the standard ones.
+def trust(searched: list[NDArray[np.bool_]], standard: NDArray[np.bool_], groups: NDArray[np.str_]) -> float:
+    """How far, from 0 to 1, picking the best of the searched candidates beats the standard one on a new scan.
 
-    The best of 200 candidates on a handful of scans leads by a standard error or two through luck alone.
+    Each array says which validation seeds were right. The best of a hundred candidates leads on a handful of scans
+    through luck alone, so each scan judges the candidate that the other scans would pick.
     """
-    gain = (searched.argmax(axis=1) == targets).astype(float) - (standard.argmax(axis=1) == targets)
-    by_scan = pd.Series(gain).groupby(groups).mean()
-    return float(np.clip((by_scan.mean() / max(by_scan.sem(), 1e-9) - 2) / 1.5, 0, 1))
+    by_scan = pd.DataFrame(np.column_stack([standard, *searched])).groupby(groups).mean().to_numpy()
+    gains = by_scan[:, 1:] - by_scan[:, :1]
+    picked = gains[np.arange(len(gains)), (gains.sum(axis=0) - gains).argmax(axis=1)]
+    error = max(picked.std(ddof=1) / np.sqrt(len(picked)), 1e-9)
+    return float(np.clip(picked.mean() / error - 2, 0, 1))

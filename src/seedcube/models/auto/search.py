@@ -192,12 +192,12 @@ class Search:
     def _guarded(self, searched: Blend, spectral: list[Block], extras: View) -> Blend:
         """Few scans cannot rank candidates, so a fixed vote of drift-proof LDAs leads unless they clearly say so."""
         curves = {spectral[0].curve, "snv"}
-        views = [(block, *extras) for block in spectral if block.filter != "slope" and block.curve in curves]
+        views = [(block, *extras) for block in spectral if block.curve in curves]
         voters = [Candidate(view, DRIFT, STANDARD_SHRINKAGE, "standard LDA") for view in views]
+        found = [trial.scores.argmax(axis=1) == self.truth for trial in self.trials.values()]
         self.trials |= {each: Trial(each, self._validate([each])[0].astype(np.float32), np.inf) for each in voters}
         vote = self._logits(dict.fromkeys(voters, 1.0), 0)
-        found = self._logits(searched.weights, searched.prior_weight)
-        share = trust(found, vote, self.truth, self.groups[self.validated])
+        share = trust(found, vote.argmax(axis=1) == self.truth, self.groups[self.validated])
         # The vote keeps its order of classes even where it validates no better than chance.
         factor = max(calibrate(vote, self.truth)[0], 0.01 / len(voters))
         weights = {each: share * weight for each, weight in searched.weights.items()}
