@@ -75,13 +75,19 @@ def write_model(
     )
     content = seal(proto, metadata)
     expected, features = model.infer(sample)
-    check(ModelFile(content, "The exported model"), inputs, expected, novelty.score(features, expected))
+    if how := differences(
+        ModelFile(content, "The exported model"), inputs, expected, novelty.score(features, expected)
+    ):
+        raise SeedcubeError(
+            f"The exported model differs from the trained one {how}. No file was written. "
+            "Try another model or preprocessing."
+        )
     save(path, content)
 
 
 def seal(proto: onnx.ModelProto, metadata: Metadata) -> bytes:
     """The bytes of a model file: the graph without what no output needs, its description and its checksum."""
-    _prune(proto.graph)
+    prune(proto.graph)
     proto.ClearField("metadata_props")
     graph = proto.graph.SerializeToString()
     # Metadata is written after the graph, so adding it does not move the graph.
@@ -95,22 +101,19 @@ def save(path: Path, content: bytes) -> None:
         scratch.write_bytes(content)
 
 
-def check(file: ModelFile, inputs: Inputs, probabilities: NDArray[Any], novelty: NDArray[Any]) -> None:
-    """Fail unless the file gives these outputs, both seed by seed and for all the seeds at once."""
+def differences(file: ModelFile, inputs: Inputs, probabilities: NDArray[Any], novelty: NDArray[Any]) -> str:
+    """How the file departs from these outputs, seed by seed or for all the seeds at once; "" if it does not."""
     for batch in sorted({1, 1 if file.is_fixed else len(novelty)}):
         scores = file.run(inputs, batch)
-        gap = float(np.abs(scores.probabilities - probabilities).max())
-        drift = float(
-            (np.abs(scores.novelty - novelty) / np.maximum(novelty, file.metadata.unknown_threshold / 10)).max()
-        )
+        gap = np.abs(scores.probabilities - probabilities).max()
+        drift = (np.abs(scores.novelty - novelty) / np.maximum(novelty, file.metadata.unknown_threshold / 10)).max()
         if not (gap <= PROBABILITY_TOLERANCE and drift <= NOVELTY_TOLERANCE):
-            raise SeedcubeError(
-                f"The exported model differs from the trained one at batch size {batch}: by {gap:.2g} in probability "
-                f"and {drift:.1%} in novelty. No file was written. Try another model or preprocessing."
-            )
+            return f"at batch size {batch}, by {gap:.2g} in probability and {drift:.1%} in novelty"
+    return ""
 
 
-def _prune(graph: onnx.GraphProto) -> None:
+def prune(graph: onnx.GraphProto) -> None:
+    """Remove the nodes and constants that no output needs."""
     needed = {output.name for output in graph.output}
     for position in reversed(range(len(graph.node))):
         if needed.isdisjoint(graph.node[position].output):
