@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from seedcube.errors import SeedcubeError, listing
 from seedcube.seeds.cells import is_number, name_key
-from seedcube.seeds.table_columns import COLUMN, ROW, SAMPLE, SCAN, SEED_ID, SEED_NUMBER, SOURCE, column_like
+from seedcube.seeds.seedset import SHAPE_COLUMNS
+from seedcube.seeds.table_columns import COLUMN, RESERVED, ROW, SAMPLE, SCAN, SEED_ID, SEED_NUMBER, SOURCE, column_like
 
 EXTENSIONS = re.compile(
     r"(\.(hdr|raw|dat|img|bi[lp]|bsq|spe|hyspex|cue|cube|float|mat|npy|tiff?|png|jpe?g|bmp|csv|txt|spc|asd|dx))+$"
@@ -58,19 +59,18 @@ def find_key(seeds: pd.DataFrame, sheet: pd.DataFrame, path: Path, taken: list[s
 def _keys(seeds: pd.DataFrame, sheet: pd.DataFrame) -> Iterator[Key]:
     """Every join that the sheet allows; a tie goes to the earlier."""
     naming = [name for name in sheet if _names_things(sheet[name], name)]
-    sample = column_like(seeds, SAMPLE)
+    sample, scanned = column_like(seeds, SAMPLE), (seeds["scan"] != "").any()
     for name in naming:
         # Seed ids may be mere row numbers, which a column of scans or of samples would fit by chance.
-        own = SEED_ID.fullmatch(name_key(name))
-        if own or not (sample or _is_like(name, SCAN, SOURCE) or ((seeds["scan"] != "").any() and _numeric(sheet[name]))):
+        by_chance = sample or _is_like(name, SCAN, SOURCE) or (scanned and _numeric(sheet[name]))
+        if _is_like(name, SEED_ID) or not by_chance:
             yield _by_name(seeds["seed_id"], sheet[name])
         if sample and not _is_like(name, SCAN):
             yield _by_name(seeds[sample], sheet[name])
+    shared = {name_key(name): name for name in seeds if name not in (sample, *RESERVED, *SHAPE_COLUMNS, "y", "x")}
     for name in sheet:
-        twin = next((other for other in seeds if name_key(other) == name_key(name)), None)
-        if twin and twin != sample and not _is_like(name, ROW, COLUMN, SCAN, SEED_NUMBER) and sheet[name].is_unique:
-            if twin not in ("label", "flags", "y", "x", "area"):
-                yield _by_name(seeds[twin].astype(str), sheet[name])
+        if name_key(name) in shared and not _is_like(name, ROW, COLUMN, SCAN, SEED_NUMBER) and sheet[name].is_unique:
+            yield _by_name(seeds[shared[name_key(name)]].astype(str), sheet[name])
 
     scans = [_by_name(seeds["scan"], sheet[name]) for name in naming if not _is_like(name, SEED_ID, SEED_NUMBER)]
     scans = [key for key in scans if key.reach or (key.rows == AMBIGUOUS).any()]

@@ -80,7 +80,7 @@ def _row_of_each_seed(
     if key.beyond.any():
         raise SeedcubeError(
             f"{path} numbers seeds that were not found: {describe(sheet.index[key.beyond])}. One missed seed shifts "
-            "every later number, so compare the sheet with the overlay of `seedcube extract`, or join by row and column."
+            "later numbers, so compare the sheet with the overlay of `seedcube extract`, or join by row and column."
         )
     codes = pd.Series(key.rows, sheet.index)
     matched = codes[codes >= 0]

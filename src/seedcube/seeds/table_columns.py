@@ -68,7 +68,7 @@ def _holds_classes(column: pd.Series, name: str) -> bool:
     filled = column[column != ""]
     values = filled.unique()
     # A short sheet may give each of its scans another class.
-    repeats = len(values) <= len(filled) / 4 if SAMPLE.fullmatch(key) else len(values) <= max(len(filled) / 1.5, 30)
+    repeats = len(values) <= len(filled) / 3 if SAMPLE.fullmatch(key) else len(values) <= max(len(filled) / 1.5, 30)
     words = sum(not (is_number(value) or DATE.fullmatch(value) or value.lower() in MISSING) for value in values[:200])
     return repeats and len(filled) >= len(column) / 4 and words > min(len(values), 200) / 2
 

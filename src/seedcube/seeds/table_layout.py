@@ -1,11 +1,8 @@
-"""Where the spectra lie in a table: which row or column holds the wavelengths, and in what unit."""
+"""Where the spectra lie in a table: which row or column holds the wavelengths."""
 
 import re
-import unicodedata
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,28 +10,15 @@ from numpy.typing import NDArray
 
 from seedcube.errors import SeedcubeError
 from seedcube.seeds.cells import EITHER_WAY, decimal_mark, is_number, name_key, to_numbers
-from seedcube.seeds.seedset import Unit
+from seedcube.seeds.table_axis import AXIS_NAME, BAND_WORD, LEAST_NM, MIN_BANDS, Axis, read_axis
 from seedcube.seeds.table_files import TableFile, column_letters
 
-MIN_BANDS = 3
-LEAST_NM = 100
-MOST_NM = 3000  # past this, bare numbers are wavenumbers
-UNIT_WORDS = {
-    "cm-1": re.compile(r"cm[\s^(.{_-]*[-−.][\s^]*1[)}]?|1/cm|wave\s?numbers?|波数"),
-    "um": re.compile(r"(?<![a-z])([μu]m|microns?|micromet(er|re)s?)(?![a-z])"),
-    "nm": re.compile(r"(?<![a-z])(nm|nanomet(er|re)s?)(?![a-z])|纳米"),
-}
-HEADING = re.compile(r"(\D*?)(\d+(?:[., ]\d{3}(?=[.,]))?(?:[.,]\d+| \d{3}|(?<=\d{3})_\d+)?(?:e\+\d\d)?)(\D*)")
-AXIS_NAME = re.compile(r"wave|lambda|λ|波长|波段|波数|^(wl|wvl|wn|nm|[μu]m|cm1|bands?(no|number)?|channel)(nm)?$")
-BAND_WORD = re.compile(r"(|x|v|b|r|f|w|wl|var|col|ch|nir|spc|spec|spectra|(band|channel|feat|refl|abs|wave|波段)\w*)$")
-MEAN_WORD = re.compile(r"|x|mean|avg|average|refl\w*")
 
-
-class Axis(NamedTuple):
-    positions: NDArray[np.intp]  # the cells that name a band
-    values: NDArray[np.float64]
-    stated: str  # the unit that they give, or ""
-    word: str  # what they have in common beside number and unit
+class _Down(NamedTuple):
+    named: bool  # its heading says that it holds wavelengths
+    measured: bool  # and not band numbers
+    start: int
+    column: int
 
 
 @dataclass(frozen=True)
@@ -52,16 +36,9 @@ class Layout:
 def find_layout(table: TableFile) -> Layout:
     head = table.head
     across, down = _heading_row(table), _axis_column(head)
-    if across and down:
-        measured = across[1].values.min() >= LEAST_NM or across[1].stated
-        named = bool(AXIS_NAME.search(name_key(head[down[0] - 1][down[1]])))
-        counted = to_numbers([head[down[0]][down[1]]])[0] in (0, 1)
-        band_like = BAND_WORD.match(across[1].word) and (across[1].word or head[down[0] - 1][down[1]])
-        if across[0] < down[0] and ((measured and (counted or not named)) or (band_like and not named)):
-            down = None
-    if down:
-        start, column = down
-        return Layout(head[start - 1], start, _mark(table, start, range(column + 1, len(head[0]))), None, column)
+    if down and not (across and _is_by_rows(head, *across, down)):
+        others = [column for column in range(len(head[0])) if column != down.column]
+        return Layout(head[down.start - 1], down.start, _mark(table, down.start, others), None, down.column)
     if across is None:
         raise SeedcubeError(
             f"{table.path} has no row or column of wavelengths. Head the columns of the spectra with wavelengths or "
@@ -85,47 +62,6 @@ def find_layout(table: TableFile) -> Layout:
     return Layout(headings, start, mark, bands, notes=notes)
 
 
-def read_axis(cells: Sequence[str], path: Path | None = None) -> Axis | None:
-    """The largest family of cells that differ only in their number, such as X950, X952 and X954."""
-    families: dict[str, list[tuple[int, str, str]]] = defaultdict(list)
-    for position, cell in enumerate(cells):
-        text, stated = _without_unit(cell)
-        if len(text) < 80 and (match := HEADING.fullmatch(text)) and not text.startswith("-"):
-            word = name_key(match[1] + match[3])
-            families["" if word == "x" else word].append((position, match[2].replace("_", "."), stated))
-    size = max(map(len, families.values()), default=0)
-    if size < MIN_BANDS:
-        return None
-    words = [word for word, family in families.items() if len(family) == size]
-    words = [word for word in words if MEAN_WORD.fullmatch(word)] or words
-    if len(words) > 1 and path and size > 2 * MIN_BANDS:
-        raise SeedcubeError(f"{path} has two sets of spectra, headed '{words[0]}' and '{words[1]}'. Keep one.")
-    positions, numbers, units = zip(*families[words[0]], strict=True)
-    readings = [to_numbers(numbers, mark) for mark in decimal_mark(numbers) or (".," if "." in numbers[0] else ",.")]
-    # 1,000 after 999 is a thousand: the right reading keeps the bands closest together.
-    values = min(readings, key=lambda values: round(float(np.ptp(np.log(values + 1e-9))), 3))
-    return Axis(np.array(positions), values, max(units), words[0]) if np.isfinite(values).all() else None
-
-
-def to_wavelengths(axis: Axis, title: str = "") -> tuple[NDArray[np.float64], Unit]:
-    """The axis in nm, or as the wavenumbers or band numbers that it holds."""
-    values, stated = axis.values, axis.stated or _without_unit(title)[1]
-    whole = bool((values == values.round()).all())
-    if stated == "cm-1" or (not stated and values.min() >= LEAST_NM and values.max() > MOST_NM):
-        return values, "cm-1"
-    if values.max() < 30 and (stated == "um" or not whole):
-        return (values * 1000).round(6), "nm"
-    return values, "band" if values.min() < LEAST_NM and stated != "nm" else "nm"
-
-
-def _without_unit(cell: str) -> tuple[str, str]:
-    text = unicodedata.normalize("NFKC", cell).casefold().strip()
-    for unit, words in UNIT_WORDS.items():
-        if not is_number(text) and words.search(text):
-            return words.sub("", text).strip(), unit
-    return text, ""
-
-
 def _steady(values: NDArray[np.float64]) -> bool:
     steps = np.diff(values)
     return bool(len(steps) and (np.mean(steps > 0) > 0.9 or np.mean(steps < 0) > 0.9))
@@ -138,7 +74,7 @@ def _heading_row(table: TableFile) -> tuple[int, Axis] | None:
     usual = np.median([count for count in counts if count] or [0])
     for row, cells in enumerate(table.head):
         axis = read_axis(cells, table.path)
-        if axis is None or len(axis.values) < usual / 4:
+        if axis is None or len(axis.values) < usual / 4 or (axis.word and len(set(axis.values)) < len(axis.values) / 2):
             continue
         values = axis.values
         below = next((cells for cells, n in zip(table.head[row + 1 :], counts[row + 1 :], strict=True) if n), None)
@@ -157,26 +93,41 @@ def _heading_row(table: TableFile) -> tuple[int, Axis] | None:
     return found
 
 
-def _axis_column(head: list[list[str]]) -> tuple[int, int] | None:
-    """The first row and the column of a list of wavelengths that runs down the left of the table."""
-    filled = [column for column in range(min(len(head[0]), 20)) if sum(bool(row[column]) for row in head) > MIN_BANDS]
+def _axis_column(head: list[list[str]]) -> _Down | None:
+    """A list of wavelengths that runs down one side of the table."""
+    filled = [column for column in range(len(head[0])) if sum(bool(row[column]) for row in head[:30]) >= MIN_BANDS]
     found = []
-    for column in filled[:2]:
+    for column in dict.fromkeys([*filled[:2], *filled[-1:]]):
         axis = read_axis([cells[column] for cells in head])
-        if axis is None:
+        if axis is None or not _steady(axis.values):
             continue
-        rows = [row for row in axis.positions if any(map(is_number, head[row][column + 1 :]))]
-        if len(rows) < MIN_BANDS or not rows[0] or not _steady(axis.values):
+        beside = {row: [cell for at, cell in enumerate(head[row][:50]) if at != column] for row in axis.positions}
+        rows = [int(row) for row, cells in beside.items() if any(map(is_number, cells))]
+        above = [row for row in range(rows[0]) if any(head[row])] if len(rows) >= MIN_BANDS else []
+        if not above:
             continue
-        start = rows[0]
-        while start > 1 and not any(head[start - 1]):
-            start -= 1
-        title = name_key(head[start - 1][column])
-        text_beside = any(cell and not is_number(cell) for row in rows[:5] for cell in head[row][column + 1 :][:3])
-        named = bool(AXIS_NAME.search(title) or axis.stated)
-        if named or (axis.values.min() >= LEAST_NM and not axis.word and not text_beside):
-            found.append((named, axis.values.min() >= LEAST_NM, start, column))
-    return max(found)[2:] if found else None
+        start = above[-1] + 1
+        while start > above[0] + 1 and not is_number(head[start - 1][column]) and _holds_spectra(head, start - 1):
+            start -= 1  # a row whose wavelength is missing, to be reported
+        named = bool(axis.stated) or any(AXIS_NAME.search(name_key(head[row][column])) for row in above[-3:])
+        words = any(cell and not is_number(cell) for row in rows[:5] for cell in beside[row][:3])
+        measured = bool(axis.values.min() >= LEAST_NM)
+        if named or (measured and column == filled[0] and not axis.word and not words):
+            found.append(_Down(named, measured, start, column))
+    return max(found, default=None)
+
+
+def _holds_spectra(head: list[list[str]], row: int) -> bool:
+    return sum(is_number(cell) and not cell.isdigit() for cell in head[row]) > len(head[row]) / 2
+
+
+def _is_by_rows(head: list[list[str]], row: int, across: Axis, down: _Down) -> bool:
+    """Where both sides could be bands, whether those across the top are: sample numbers may look like either."""
+    if row >= down.start or not (across.stated or BAND_WORD.match(across.word)):
+        return False
+    if across.values.min() >= LEAST_NM or across.stated:
+        return not (down.named and down.measured)
+    return not down.named and bool(across.word or head[row][down.column])
 
 
 def _has_row_names(body: list[list[str]], headings: list[str]) -> bool:
@@ -224,24 +175,26 @@ def _with_blank_headings(
     """Give a column with no heading the wavelength that an even grid implies, if its values continue the spectra."""
     step = np.median(np.diff(bands.values) / np.diff(bands.positions))
     expected = bands.values[0] + (bands.positions - bands.positions[0]) * step
-    if not step or np.abs(expected - bands.values).max() > 0.25 * abs(step):
-        return bands
+    even = step and np.abs(expected - bands.values).max() <= 0.25 * abs(step)
     named = dict(zip(bands.positions.tolist(), bands.values.tolist(), strict=True))
 
     def column(position: int) -> NDArray[np.float64]:
         return to_numbers([cells[position] for cells in table.head[start:] if any(cells)], mark)
 
-    for position in range(bands.positions[0] + 2, min(bands.positions[-1] + 2, len(headings))):
-        if headings[position] or position - 1 not in named or position - 2 not in named:
+    for position in range(max(bands.positions[0] - 1, 0), min(bands.positions[-1] + 2, len(headings))):
+        side = next((side for side in (-1, 1) if {position + side, position + 2 * side} <= named.keys()), None)
+        if position in named or side is None:
             continue
-        before, last, own = (column(position - back) for back in (2, 1, 0))
+        own, last, before = (column(position + side * away) for away in range(3))
         with np.errstate(all="ignore"):
             near = np.abs(own - last) <= 5 * np.abs(last - before) + 0.05 * np.abs(last)
-        if len(near) and near.mean() > 0.7 and len(np.unique(own)) > min(len(own) / 2, 10):
-            named[position] = round(named[position - 1] + step, 6)
-            notes.append(
-                f"Column {column_letters(position)} of {table.path.name} has no heading. It continues the spectra, "
-                f"and was read as {named[position]:g}."
-            )
+        if not (len(near) and near.mean() > 0.7 and len(np.unique(own)) > min(len(own) / 2, 10)):
+            continue
+        place = f"Column {column_letters(position)} of {table.path.name} looks like a band"
+        if even and not headings[position] and (own != own.round()).any():
+            named[position] = round(named[position + side] - side * step, 6)
+            notes.append(f"{place} but has no heading. It was read as {named[position]:g}.")
+        elif not headings[position][:1].isalpha() or (position > bands.positions[0] and position < bands.positions[-1]):
+            notes.append(f"{place}, but '{headings[position]}' is not a wavelength. It was left out.")
     positions = sorted(named)
     return bands._replace(positions=np.array(positions), values=np.array([named[at] for at in positions]))

@@ -1,6 +1,7 @@
 """The numbers of a table of spectra, read block by block, with every gap reported by row and column."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -16,8 +17,9 @@ from numpy.typing import NDArray
 from seedcube.errors import SeedcubeError, listing
 from seedcube.seeds.cells import column_names, is_number, name_key, parse_numbers, text_frame
 from seedcube.seeds.seedset import Unit
+from seedcube.seeds.table_axis import AXIS_NAME, read_axis, to_wavelengths
 from seedcube.seeds.table_files import Block, TableFile, check_size, column_letters, open_table
-from seedcube.seeds.table_layout import AXIS_NAME, Layout, find_layout, read_axis, to_wavelengths
+from seedcube.seeds.table_layout import Layout, find_layout
 
 SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average|avg|median|std|stdev|sd|min|max|合计|总计|平均值?", re.I)
 HEADING_COLUMN = "sample"
@@ -80,11 +82,11 @@ def _in_rows(table: TableFile, layout: Layout, notes: list[str]) -> Spectra:
 
 def _in_columns(table: TableFile, layout: Layout, notes: list[str]) -> Spectra:
     body = table.head[layout.start :]
-    positions = [
-        at
-        for at in range(layout.axis_column + 1, len(layout.headings))
-        if layout.headings[at] or any(cells[at] for cells in body)
-    ]
+    others = [at for at in range(len(layout.headings)) if at != layout.axis_column]
+    positions = [at for at in others if at > layout.axis_column and any(is_number(cells[at]) for cells in body)]
+    positions = positions or [at for at in others if any(is_number(cells[at]) for cells in body)]
+    if bare := [column_letters(at) for at in sorted(set(others) - set(positions)) if layout.headings[at]]:
+        notes.append(f"In {table.path.name}, column {listing(bare)} holds no spectrum, and was left out.")
     values, text = _read_body(table, layout, positions)
     cells = text[layout.axis_column].tolist()
     axis = read_axis(cells)
@@ -105,12 +107,25 @@ def _in_columns(table: TableFile, layout: Layout, notes: list[str]) -> Spectra:
     # Each full row above the numbers describes the spectra, and the cell at its left says how.
     above = [row for row in table.head[: layout.start] if sum(bool(row[at]) for at in positions) > len(positions) / 2]
     titles = [row[layout.axis_column] for row in above]
-    wavelengths, unit = to_wavelengths(axis, " ".join(titles))
+    wavelengths, unit = to_wavelengths(
+        axis, " ".join(row[layout.axis_column] for row in table.head[: layout.start][-3:])
+    )
     names = [HEADING_COLUMN if not title or AXIS_NAME.search(name_key(title)) else title for title in titles]
-    described = [[row[at] for row in above] for at in positions]
+    described = list(zip(*(_unnumbered([row[at] for at in positions]) for row in above), strict=True)) or None
     letters = [column_letters(at) for at in positions]
     columns = pd.DataFrame(described, letters, column_names(names, range(len(names))), dtype=str)
     return Spectra(np.ascontiguousarray(values.T), wavelengths, usable, unit, columns, "column", notes)
+
+
+def _unnumbered(headings: list[str]) -> list[str]:
+    """Undo the way that pandas and R tell repeated headings apart: A, A.1, A.2."""
+    seen: Counter[str] = Counter()
+    plain = []
+    for heading in headings:
+        stem = heading.rpartition(".")[0]
+        plain.append(stem if seen[stem] and heading == f"{stem}.{seen[stem]}" else heading)
+        seen[plain[-1]] += 1
+    return plain
 
 
 def _read_body(table: TableFile, layout: Layout, numeric: list[int]) -> _Piece:

@@ -7,9 +7,19 @@ import numpy as np
 import pandas as pd
 
 from seedcube.errors import SeedcubeError, listing
-from seedcube.seeds.cells import find_column
+from seedcube.seeds.cells import find_column, name_key
 from seedcube.seeds.seedset import SeedSet
-from seedcube.seeds.table_columns import RESERVED, SAMPLE, SCAN, SEED_ID, carried, column_like, label_column, tidy_names
+from seedcube.seeds.table_columns import (
+    RESERVED,
+    SAMPLE,
+    SCAN,
+    SEED_ID,
+    SOURCE,
+    carried,
+    column_like,
+    label_column,
+    tidy_names,
+)
 from seedcube.seeds.table_files import TABLE_SUFFIXES
 from seedcube.seeds.table_spectra import Spectra, read_spectra
 
@@ -55,7 +65,7 @@ def read_table(
         from seedcube.seeds.sheets import join_sheet
 
         seeds = join_sheet(seeds, labels, label, group)
-    sample = column_like(columns, SAMPLE)
+    sample = column_like(columns, SOURCE, SAMPLE)
     if labelled and group is None and sample not in (None, label_name) and not (seeds.table["group"] != "").any():
         seeds = _group_replicates(seeds, columns[sample].reset_index(drop=True), path)
     return _report_copies(seeds, spectra, path)
@@ -81,16 +91,17 @@ def _seed_ids(path: Path, spectra: Spectra, seed_id: str | None, scans: pd.Serie
 
 
 def _group_replicates(seeds: SeedSet, samples: pd.Series, path: Path) -> SeedSet:
-    """Keep together the measurements of one sample: those of the same name, or named 7_1, 7_2 and 7_3."""
-    if samples.is_unique:
+    """Keep together the spectra of one tray, file or sample: those of the same name, or named 7_1, 7_2 and 7_3."""
+    if samples.is_unique and not SOURCE.fullmatch(name_key(samples.name)):
         samples = samples.str.replace(r"[_.\- ](rep|r)?\d$", "", regex=True)
         if samples.value_counts().max() > MOST_REPLICATES:
             return seeds
-    if samples.is_unique or (seeds.table["label"].groupby(samples).nunique() > 1).any():
+    # Numbers that start again in each class name no sample, and a name that is all but the class is no use.
+    labels = seeds.table["label"]
+    restarts = SAMPLE.fullmatch(name_key(samples.name)) and (labels.groupby(samples).nunique() > 1).mean() > 0.5
+    if samples.is_unique or restarts or samples.groupby(labels).nunique().median() < 2:
         return seeds
-    if samples.groupby(seeds.table["label"]).nunique().median() < 3:
-        return seeds
-    note = f"{path.name} measures a sample ('{samples.name}') more than once; a split keeps those spectra together."
+    note = f"In {path.name}, several spectra share each '{samples.name}'; a split keeps them together."
     return replace(seeds.with_columns(group=samples), notes=(*seeds.notes, note))
 
 
