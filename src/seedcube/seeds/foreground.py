@@ -6,14 +6,15 @@ import cv2
 import numpy as np
 
 from seedcube.seeds.ground import Contrast
-from seedcube.seeds.shape import SPECK, Bytes, Piece, find_pieces, grown, shrunk, square, weighted_quantile
+from seedcube.seeds.shape import CONVEX, SPECK, Bytes, Piece, find_pieces, grown, shrunk, square, weighted_quantile
 
 # Shares of the greatest contrast nearby.
-EDGE = 0.38  # where an object ends
-SEAM = 0.6  # a line this dark may part two seeds
-CREASE = 0.15  # a line no darker than this may lie within one seed
+EDGE = 0.4  # where an object ends
+SEAM = 0.66  # a line this dark may part two seeds
+CREASE = 0.22  # a line no darker than this may lie within one seed
 GLOW = 0.15  # light that a bright seed scatters on the ground stays below this
 FAINTEST = 0.04
+LISTED = 4  # pixels; smaller specks are not even listed as dust
 SMALLEST_SHEET = 8000  # pixels
 
 
@@ -45,9 +46,7 @@ def find_foreground(contrast: Contrast) -> Foreground:
 
     cores = mask & _above(level, SEAM, cv2.morphologyEx(level, cv2.MORPH_CLOSE, square(reach)))
     mask |= cv2.morphologyEx(mask, cv2.MORPH_CLOSE, square(reach)) & beyond(0) & lit & _above(level, CREASE, near)
-    if radius > 6:  # hairs, scratches and the rims of dishes
-        mask &= grown(shrunk(mask, radius / 6), radius / 6 + 1)
-    return Foreground(mask, cores & mask, level, radius)
+    return Foreground(mask, cores, level, radius)
 
 
 def find_sheet(contrast: Contrast) -> Bytes | None:
@@ -66,7 +65,25 @@ def find_sheet(contrast: Contrast) -> Bytes | None:
     return shrunk(sheet, 2 + area**0.5 * step / 100)
 
 
-def stands_out(piece: Piece, level: Bytes) -> bool:
+def find_objects(foreground: Foreground) -> list[Piece]:
+    """The mask's pieces, without stains and glows, and freed of hairs, scratches and the rims of dishes."""
+    objects = []
+    for piece in find_pieces(foreground.mask, least=LISTED):
+        if piece.area < SPECK:
+            objects.append(piece)
+        elif _stands_out(piece, foreground.level):
+            piece = piece.plugged()
+            hairy = piece.solidity < CONVEX and foreground.radius > 6
+            objects += _trimmed(piece, foreground.radius / 6) if hairy else [piece]
+    return objects
+
+
+def _trimmed(piece: Piece, depth: float) -> list[Piece]:
+    thick = grown(shrunk(np.pad(255 * piece.mask, 1), depth), depth + 1)[1:-1, 1:-1]
+    return [part.plugged() for part in find_pieces(piece.mask & thick, piece.top, piece.left, SPECK)] or [piece]
+
+
+def _stands_out(piece: Piece, level: Bytes) -> bool:
     """Whether the contrast falls steeply along much of the outline, as it does not around a stain or a glow."""
     return _open_rim(piece, level, cv2.mean(level[piece.box], piece.mask)[0]) > 0.3
 
@@ -103,7 +120,7 @@ def _unmarked(piece: Piece, level: Bytes, own: float) -> tuple[Piece, int]:
     if piece.area >= piece.filled_area or piece.plugged() is not piece:
         return piece.plugged(), 0
     count, holes = cv2.connectedComponents(piece.filled().mask - piece.mask, connectivity=4)
-    marking = np.bincount(holes[level[piece.box] < CREASE**0.5 * own], minlength=count) == 0
+    marking = np.bincount(holes[level[piece.box] < GLOW**0.5 * own], minlength=count) == 0
     marking[0] = False
     sizeable = np.bincount(holes.ravel()) > (piece.radius / 10) ** 2
     return Piece(piece.top, piece.left, piece.mask | marking[holes], piece.outline), int((marking & sizeable).sum())
@@ -126,9 +143,12 @@ def _add_faint_seeds(mask: Bytes, faint: Bytes, level: Bytes, shade: Bytes, radi
 
 
 def _open_rim(piece: Piece, level: Bytes, own: float) -> float:
-    """The share of the outline from which the contrast falls to the ground within a short way."""
+    """The share of the outline across which the contrast falls from its height to the ground within a short way."""
     reach = max(2, round(piece.radius / 5))
     box = piece.around(reach)
     x, y = (piece.outline[:, 0] - (box[1].start, box[0].start)).T
-    lowest = cv2.erode(level[box], square(reach))[y, x]
-    return np.count_nonzero(lowest < 0.3**0.5 * own) / len(lowest)
+    steep = cv2.erode(level[box], square(reach))[y, x] < 0.3**0.5 * own
+    if cv2.minMaxLoc(level[piece.box], piece.mask)[1] > 1.3 * own:
+        near, deep = (cv2.dilate(level[box], square(depth))[y, x] for depth in (reach, 3 * reach))
+        steep &= near > 0.5**0.5 * deep
+    return np.count_nonzero(steep) / len(steep)

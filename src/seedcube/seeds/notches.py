@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from seedcube.seeds.shape import Bytes, near_pairs
 
-LEAST_TURN = np.radians(38)
-PINHOLE = 3.5  # the outline, in arms, below which a hole has no corners to speak of
+LEAST_TURN = np.radians(30)
+PINHOLE = 2.7  # the outline, in arms, below which a hole has no corners to speak of
 LONGEST_CUT = 5.0  # radii
 STEPS = np.linspace(0.1, 0.9, 11)[:, None, None]
 Cut = tuple[list[int], list[int]]  # two points, as x, y
@@ -94,7 +94,7 @@ def facing_cuts(notches: Notches, mask: Bytes, level: Bytes, radius: float, leas
 def lone_cut(notches: Notches, mask: Bytes) -> list[Cut]:
     """From the sharpest notch straight through, for a contact whose other notch is hidden."""
     turns = notches.turns * notches.directions.any(1)
-    if not len(turns) or turns.max() < 1.5 * LEAST_TURN:
+    if not len(turns) or turns.max() < 1.9 * LEAST_TURN:
         return []
     point, direction = notches.points[turns.argmax()], notches.directions[turns.argmax()]
     swings = np.linspace(-0.5, 0.5, 9)

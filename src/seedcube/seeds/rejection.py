@@ -1,7 +1,8 @@
 """Tell seeds from whatever else lies on a tray, and say why."""
 
+from bisect import bisect
+
 import cv2
-import numpy as np
 
 from seedcube.seeds.shape import SPECK, Piece, typical_area
 
@@ -32,29 +33,30 @@ def give_reasons(
     pieces: list[Piece], shape: tuple[int, ...], min_area: int | None, max_area: int | None, split: bool
 ) -> list[str]:
     """For each piece, why it is no seed; "" if it is one. Limits that are given replace the automatic ones."""
-    cut = [_is_cut(piece, shape) and not fills_frame(piece, shape) for piece in pieces]
-    typical = typical_area([piece for piece, is_cut in zip(pieces, cut, strict=True) if not is_cut] or pieces)
-    areas = np.sort([piece.area for piece in pieces if piece.solidity > 0.9])
+    cut = {piece for piece in pieces if _is_cut(piece, shape) and not fills_frame(piece, shape)}
+    typical = typical_area([piece for piece in pieces if piece not in cut] or pieces)
+    areas = sorted(piece.area for piece in pieces if piece.area >= SPECK and piece.solidity > 0.9)
 
     def alike(piece: Piece) -> int:
-        least, most = np.searchsorted(areas, [piece.area / 1.5, piece.area * 1.5])
-        return int(most - least)
+        return bisect(areas, piece.area * 1.5) - bisect(areas, piece.area / 1.5)
 
-    def reason(piece: Piece, is_cut: bool) -> str:
+    def is_dust(piece: Piece) -> bool:
+        if piece.area > typical / 8:
+            return typical < SMALLEST_SEEDS
+        # A second, much smaller kind of seed comes in numbers and in one size; dust comes in all sizes.
+        return piece.area < max(50, typical**0.5) or alike(piece) < max(4, 0.6 * bisect(areas, typical / 8))
+
+    def reason(piece: Piece) -> str:
         size = piece.area / typical
         if piece.area < (min_area or SPECK):
             return SMALL if piece.area >= SPECK else DUST
         if is_strip(piece) and not fills_frame(piece, shape) and (piece.boxiness > 0.97 or alike(piece) < 5):
             return STRIP
-        if is_cut:
+        if piece in cut:
             return CUT
-        # A second kind of seed, much smaller or larger than the first, comes in numbers.
-        if min_area is None and (
-            typical < SMALLEST_SEEDS
-            or (size < 1 / 8 and (piece.area < 45 or alike(piece) < 4 or piece.area < 2.5 * typical**0.5))
-        ):
+        if min_area is None and is_dust(piece):
             return DUST
-        if piece.area > max_area if max_area else split and size > 8 and alike(piece) < 2:
+        if (piece.area > max_area) if max_area else (split and size > 8 and alike(piece) < 2):
             return LARGE
         if split and size > 1.7 and piece.solidity < 0.88:
             return CLUMP
@@ -62,7 +64,7 @@ def give_reasons(
             return IRREGULAR
         return ""
 
-    return [reason(piece, is_cut) for piece, is_cut in zip(pieces, cut, strict=True)]
+    return [reason(piece) for piece in pieces]
 
 
 def _is_cut(piece: Piece, shape: tuple[int, ...]) -> bool:

@@ -8,14 +8,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from seedcube.errors import SeedcubeError
-from seedcube.seeds.foreground import Foreground, find_foreground, find_sheet, stands_out
+from seedcube.seeds.foreground import Foreground, find_foreground, find_objects, find_sheet
 from seedcube.seeds.ground import Image, measure_contrast
 from seedcube.seeds.numbering import number_seeds
 from seedcube.seeds.rejection import give_reasons, is_strip
 from seedcube.seeds.shape import SPECK, Box, Bytes, Piece, find_pieces, square
 from seedcube.seeds.splitting import split_clumps
-
-LISTED = 4  # pixels; smaller specks are not even listed as dust
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +46,7 @@ def segment(
     _check_options(region=region, min_area=min_area, max_area=max_area)
     image = _prepare(image, variance)
     shape = image.shape[:2]
-    foreground, pieces, within = _find_objects(image, split)
+    foreground, pieces, within = _find_pieces(image, split)
     reasons = give_reasons(pieces, shape, min_area, max_area, split)
     seeds = [piece for piece, reason in zip(pieces, reasons, strict=True) if not reason]
     others = [(piece, reason) for piece, reason in zip(pieces, reasons, strict=True) if reason]
@@ -99,15 +97,15 @@ def _prepare(image: Image, variance: bool) -> Image:
     return image.std(2, keepdims=True) if variance else image
 
 
-def _find_objects(image: Image, split: bool) -> tuple[Foreground, list[Piece], Bytes | None]:
+def _find_pieces(image: Image, split: bool) -> tuple[Foreground, list[Piece], Bytes | None]:
     """The objects on the ground and, if that ground is a sheet or dish that lies on another, its extent."""
     contrast = measure_contrast(image)
     foreground, within = find_foreground(contrast), None
-    objects = _objects(foreground)
+    objects = find_objects(foreground)
     if (sheet := find_sheet(contrast)) is not None:
         inner = measure_contrast(image, sheet)
         on_sheet = find_foreground(replace(inner, level=inner.level & sheet))
-        contents = _objects(on_sheet)
+        contents = find_objects(on_sheet)
         beside = [piece for piece in objects if not sheet[piece.box].any()]
         if _holds_the_seeds(contents, beside, sheet):
             foreground, objects, within = on_sheet, contents, sheet
@@ -117,11 +115,6 @@ def _find_objects(image: Image, split: bool) -> tuple[Foreground, list[Piece], B
     pieces = split_clumps(objects, foreground) if split else objects
     pieces = [piece.filled() if piece.area > 0.6 * piece.filled_area else piece for piece in pieces + strips]
     return foreground, pieces, within
-
-
-def _objects(foreground: Foreground) -> list[Piece]:
-    pieces = find_pieces(foreground.mask, least=LISTED)
-    return [piece.plugged() for piece in pieces if piece.area < SPECK or stands_out(piece, foreground.level)]
 
 
 def _holds_the_seeds(contents: list[Piece], beside: list[Piece], sheet: Bytes) -> bool:

@@ -1,5 +1,6 @@
 """Awkward pictures of trays in a few channels, for testing segmentation on more than the varieties' neat eggs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -114,3 +115,21 @@ def overlaps(truth: NDArray[np.int32], found: NDArray[np.int32]) -> NDArray[np.f
     shared = np.bincount(np.ravel_multi_index((truth, found), shape).ravel(), minlength=shape[0] * shape[1])
     shared = shared.reshape(shape)
     return (shared / np.maximum(shared.sum(1, keepdims=True) + shared.sum(0) - shared, 1))[1:, 1:]
+
+
+def mosaic(
+    kernels: Sequence[NDArray[np.float32]], layout: str = "grid", ground: float = 0.035, seed: int = 0
+) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+    """A tray and its labels from real scans of one light seed each. A grid takes each scan whole, with its ground."""
+    rng = np.random.default_rng(seed)
+    masks = [kernel.mean(2) > 0.25 * np.quantile(kernel.mean(2), 0.98) for kernel in kernels]
+    outlines = [Outline(mask, *np.zeros((3, mask.sum()))) for mask in masks]
+    side = int(np.ceil(np.sqrt(len(masks)))) * (max(max(mask.shape) for mask in masks) + 4) + 8
+    corners = (layouts.on_grid if layout == "grid" else layouts.poured)(outlines, side, side, rng)
+    picture = rng.normal(ground, ground / 15, (side, side, kernels[0].shape[2])).astype(np.float32)
+    labels = np.zeros((side, side), np.int32)
+    for number, (kernel, mask, (top, left)) in enumerate(zip(kernels, masks, corners, strict=True), 1):
+        box = np.s_[top : top + mask.shape[0], left : left + mask.shape[1]]
+        labels[box][mask] = number
+        np.copyto(picture[box], kernel, where=(mask | (layout == "grid"))[..., None])
+    return picture, labels
