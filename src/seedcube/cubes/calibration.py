@@ -1,13 +1,14 @@
 """From a scan's stored values to reflectance, with every check that its references allow."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from seedcube.cubes.cube import ALL, Bands, Cube
+from seedcube.cubes.cube import ALL, Bands, Cube, transposed
 from seedcube.cubes.references import Frame, row_medians
 from seedcube.errors import SeedcubeError
 
@@ -37,10 +38,28 @@ class Calibration:
         values: NDArray[np.float32] = np.subtract(stored, self.dark[bands, None], out=out, dtype=np.float32)
         values *= np.where(gain == 0, np.float32(np.nan), gain)
         for value in self.no_data:
-            values[stored == value] = np.nan
+            if not value < stored.min():
+                values[stored == value] = np.nan
         if stored.dtype.kind == "f":
             values[np.isinf(values)] = np.nan
         return values
+
+    def spectra(self, stored: NDArray[Any], columns: NDArray[np.intp], bands: slice) -> NDArray[np.float32]:
+        """Calibrate (pixels, bands) values, read by these detector columns. Lost readings are not marked."""
+        dark, gain = self._by_column
+        values = stored.astype(np.float32)
+        values -= dark[:, bands].take(columns, 0)
+        values *= gain[:, bands].take(columns, 0)
+        return values
+
+    @cached_property
+    def dead(self) -> NDArray[np.bool_]:
+        """(samples, bands)."""
+        return np.asarray(self._by_column[1] == 0)
+
+    @cached_property
+    def _by_column(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        return transposed(self.dark), transposed(self.gain)
 
 
 def from_references(
@@ -69,7 +88,10 @@ def from_references(
     quality = np.minimum(ratio / min(LEAST_SIGNAL_TO_NOISE, ratio.max() / 4), level / (LEAST_SIGNAL * level.max()))
     dead = (span <= 0) | saturated | (_is_weak(span, level) & (quality >= 1)[:, None])
     overexposed = saturated.sum(1) > max(3, samples // 100)
-    quality[overexposed | (dead.mean(1) > 0.5) | ~(panel > 0)] = 0
+    # Scattered dead elements are worked around, but a seed could lie wholly on a stretch of them.
+    live_columns = dead[quality >= min(1, quality.max())].mean(0) < 0.5
+    patchy = dead[:, live_columns].sum(1) > max(3, samples // 20)
+    quality[overexposed | patchy | dead.all(1) | ~(panel > 0)] = 0
     if overexposed.any():
         notes.append(f"The white reference is saturated in {overexposed.sum()} bands, which models skip")
     factor = panel.astype(np.float32)[:, None]
@@ -162,7 +184,7 @@ def _check_result(cube: Cube, calibration: Calibration, sample: NDArray[Any], wh
     thinned = replace(calibration, dark=calibration.dark[:, ::step], gain=calibration.gain[:, ::step], no_data=())
     values = thinned.reflectance(sample[usable], usable)
     values[np.isin(sample[usable], [cube.ignore if cube.ignore is not None else np.nan])] = np.nan
-    if (high := typical_high(values)) > MOST_REFLECTANCE and np.mean(values > MOST_REFLECTANCE) > 0.1:
+    if (high := typical_high(values)) > MOST_REFLECTANCE and np.mean(values > MOST_REFLECTANCE) > 0.04:
         raise SeedcubeError(
             f"{cube.path} is up to {high:.3g} times as bright as its white reference {white.name}. Check that the "
             "reference shows the panel at the scan's exposure. For a grey panel, give panel=; for a scan that is "

@@ -1,5 +1,6 @@
 """A scan's values and what its file says about them, whatever the format."""
 
+import math
 import mmap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -62,13 +64,26 @@ class Cube:
     def band_values(self, name: str, default: float) -> NDArray[np.float64]:
         return self.per_band[name][self.order] if name in self.per_band else np.full(len(self.order), default)
 
-    def read(self, bands: Bands = ALL, lines: slice = ALL, samples: slice = ALL) -> NDArray[Any]:
+    def read(self, bands: Bands = ALL, lines: slice = ALL) -> NDArray[Any]:
         """A contiguous (bands, lines, samples) copy, in this machine's byte order."""
-        box = self.stored[:, lines, samples]
-        chosen = box[bands] if self._ascending else box[self.order[bands]]
-        return np.array(
-            chosen, dtype=box.dtype.newbyteorder("="), order="C", copy=True if chosen.base is not None else None
-        )
+        return _native(np.ascontiguousarray(self.stored[self.order[bands], lines]))
+
+    def spectra(self, ys: NDArray[np.intp], xs: NDArray[np.intp]) -> NDArray[Any]:
+        """The stored values of some pixels that lie close together, as (pixels, bands)."""
+        top, left = ys.min(), xs.min()
+        box = self.stored[:, top : ys.max() + 1, left : xs.max() + 1]
+        if self._axes[2] == 0:
+            values = box.transpose(1, 2, 0)[ys - top, xs - left]
+        else:
+            # Picking single values from the file is slow. So copy the box as it lies, and then turn the bands last.
+            box = _copied(box.transpose(self._axes))
+            split = self._axes.index(0) + 1
+            turned = transposed(box.reshape(math.prod(box.shape[:split]), -1))
+            places = {1: ys - top, 2: xs - left}
+            outer, inner = (*self._axes[split:], *self._axes[: split - 1])
+            width = box.shape[self._axes.index(inner)]
+            values = turned.reshape(-1, len(self.stored)).take(places[outer] * width + places[inner], 0)
+        return _native(values if self._ascending else values.take(self.order, 1))
 
     def sample(self, lines: int = 12) -> NDArray[Any]:
         """A few lines from all over the scan, in all bands."""
@@ -84,8 +99,32 @@ class Cube:
             source.madvise(mmap.MADV_DONTNEED)
 
     @cached_property
+    def _axes(self) -> list[int]:
+        """The axes of `stored`, from the outermost in the file to the innermost."""
+        return sorted(range(3), key=lambda axis: -abs(self.stored.strides[axis]))
+
+    @cached_property
     def _ascending(self) -> bool:
         return np.array_equal(self.order, np.arange(len(self.stored)))
+
+
+def transposed(matrix: NDArray[Any]) -> NDArray[Any]:
+    """A contiguous transpose, through OpenCV, which is several times faster at it than NumPy."""
+    if matrix.itemsize > 8 or matrix.strides[1] != matrix.itemsize:
+        return matrix.T.copy()
+    alike = {1: np.uint8, 2: np.uint16, 4: np.float32, 8: np.float64}[matrix.itemsize]
+    return np.asarray(cv2.transpose(matrix.view(alike))).view(matrix.dtype)
+
+
+def _copied(box: NDArray[Any]) -> NDArray[Any]:
+    """A contiguous copy. NumPy makes it faster when each short row counts as one item."""
+    if box.strides[2] != box.itemsize:
+        return box.copy()
+    return box.view(f"V{box.shape[2] * box.itemsize}").copy().view(box.dtype)
+
+
+def _native(values: NDArray[Any]) -> NDArray[Any]:
+    return values.astype(values.dtype.newbyteorder("="), copy=False)
 
 
 def check_shape(path: Path, shape: Sequence[int]) -> None:

@@ -146,6 +146,7 @@ def _looks_swapped(stored: NDArray[Any]) -> bool:
     if line.shape[1] < 4:
         return False
     with np.errstate(all="ignore"):
-        logs = [np.log1p(np.abs(np.nan_to_num(each.astype(float), nan=1e30))) for each in (line, line.byteswap())]
-    own, other = (np.abs(np.diff(values)).mean() for values in logs)
-    return bool(own > 0.3 and other < 0.5 * own and logs[1].mean() > 1e-4)
+        own, other = (np.abs(np.nan_to_num(each.astype(float), nan=1e30)) for each in (line, line.byteswap()))
+        if line.dtype.kind == "f":  # swapped floats have exponents of every size
+            own, other = (np.log(values + 1e-30) for values in (own, other))
+        return bool(np.abs(np.diff(other)).mean() < 0.25 * np.abs(np.diff(own)).mean())

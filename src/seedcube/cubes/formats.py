@@ -1,7 +1,6 @@
 """Open a scan of any format: ENVI, MATLAB, NumPy, TIFF or a photo."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -183,5 +182,5 @@ def _open_photo(path: Path) -> Cube:
         raise SeedcubeError(f"{path} is damaged, truncated or not a picture. Copy or export it again.")
     if picture.shape[0] * picture.shape[1] > MAX_PIXELS:
         raise SeedcubeError(f"{path} has over {MAX_PIXELS:,} pixels. Scale it down.")
-    cube = Cube(path, np.moveaxis(picture, 2, 0)[::-1], photo=True)
-    return replace(cube, scale=float(np.iinfo(picture.dtype).max) if picture.dtype.kind == "u" else 1.0)
+    scale = np.iinfo(picture.dtype).max if picture.dtype.kind == "u" else 1
+    return Cube(path, np.moveaxis(picture, 2, 0)[::-1], photo=True, scale=scale)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,11 @@ from seedcube.errors import SeedcubeError
 
 MAX_HEADER_BYTES = 4_000_000
 _COMMENT = re.compile(r"^[ \t]*;.*$", re.MULTILINE)
-# A value is a list in braces, or the rest of its line and any lines of bare numbers below it.
-_FIELD = re.compile(
-    r"^([^=\n{}]{1,100}+)=(?:\s{0,20}+\{([^{}]*+)\}|(.*+(?:\n[ \t,]*+[-+.\d][-+.,;\deE \t]*+$)*+))", re.MULTILINE
-)
+_KEY = r"[^=\n{}]{1,100}+"
+# Braces close at the end of a line only: GBK text may hold either of them as half of a character.
+_BRACED = rf"\s{{0,20}}+\{{((?:[^}}\n]++|\}}(?![ \t,]*+(?:;|$))|\n(?!{_KEY}=\s{{0,20}}+\{{))*+)\}}"
+_BARE = r"(.*+(?:\n[ \t,]*+[-+.\d][-+.,;\deE \t]*+$)*+)"  # the rest of the line, and any lines of numbers below it
+_FIELD = re.compile(rf"^({_KEY})=(?:{_BRACED}|{_BARE})", re.MULTILINE)
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+(?:,\d+)?(?:[eE][-+]?\d+)?")
 _UNIT = re.compile(r"\(?(?:nm|[uµμ]m|nanomet(?:er|re)s?|micromet(?:er|re)s?)\)?", re.IGNORECASE)
 
@@ -31,6 +33,8 @@ class Header:
 
     def numbers(self, key: str, count: int) -> NDArray[np.float64] | None:
         """A list of `count` numbers, or None where the header has none."""
+        if self.text(key).count("{") > self.text(key).count("}"):
+            raise self.error(f"`{key}` has no closing brace")
         try:
             values = parse_numbers(self.text(key), count)
         except ValueError as error:
@@ -76,6 +80,7 @@ def read_header(path: Path) -> Header:
     return header
 
 
+@lru_cache(maxsize=8)  # a study's headers all list the same wavelengths
 def parse_numbers(text: str, count: int) -> NDArray[np.float64]:
     """A list of numbers. Its expected length tells decimal commas from commas that separate."""
     text = _UNIT.sub(" ", text).replace('"', " ").replace("'", " ").strip("{}[] \t\n")
@@ -86,6 +91,7 @@ def parse_numbers(text: str, count: int) -> NDArray[np.float64]:
     values = np.array([float(piece) for piece in pieces])
     if not np.isfinite(values).all():
         raise ValueError("one is not finite")
+    values.flags.writeable = False
     return values
 
 

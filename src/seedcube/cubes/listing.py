@@ -4,12 +4,15 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from seedcube.cubes.envi import DATA_SUFFIXES, data_names
 from seedcube.cubes.formats import ARRAY_SUFFIXES, PHOTO_SUFFIXES, Source
 from seedcube.errors import SeedcubeError
 from seedcube.folders import MANIFEST, UNFINISHED, is_output, read_manifest
 
 MAX_FILES = 1_000_000
+WRAPPERS = ("capture", "results")  # Specim's, inside a folder named for the scan
 _SYSTEM_FOLDERS = ("__macosx", "$recycle.bin", "system volume information", "@eadir", "__pycache__", "lost+found")
 _WHOLE = (*ARRAY_SUFFIXES, *PHOTO_SUFFIXES)
 _SIDE_FILES = (".hdr", ".txt", ".log", ".xml", ".json", ".csv", ".xlsx", ".sta", ".enp", ".nav", *_WHOLE)
@@ -20,6 +23,26 @@ def stem(source: Source) -> str:
     path = source.path if source.data else source.path.with_suffix("")
     described = source.data and source.header and source.header.stem.lower() == path.stem.lower()
     return path.stem if described or path.suffix.lower() in (*DATA_SUFFIXES, *_WHOLE) else path.name
+
+
+def own_folder(source: Source) -> Path:
+    folder = source.path.parent
+    return folder.parent if folder.name.lower() in WRAPPERS else folder
+
+
+def is_list(source: Source) -> bool:
+    """Whether a NumPy or MATLAB file holds no cube, but wavelengths, labels or a mask."""
+    try:
+        if source.path.suffix.lower() == ".npy":
+            return bool(np.load(source.path, mmap_mode="r", allow_pickle=False).ndim < 3)
+        if source.path.suffix.lower() == ".mat":
+            from scipy.io import whosmat
+
+            variables = whosmat(source.path)
+            return bool(variables) and all(len(shape) < 3 and kind != "struct" for _, shape, kind in variables)
+    except Exception:  # a damaged file counts as a scan, and is reported when it is opened
+        return False
+    return False
 
 
 def sources_in(folder: Path, names: list[str]) -> list[Source]:

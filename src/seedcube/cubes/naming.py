@@ -32,6 +32,7 @@ class Role(NamedTuple):
     kind: Kind
     subject: str  # the rest of the name, which may be that of its scan
     certain: bool  # False for a name such as white_03, which a tray of white beans may have too
+    bare: bool = False  # the name is the colour alone
 
 
 def words(name: str) -> str:
@@ -46,7 +47,7 @@ def reference_role(name: str) -> Role | None:
             if found := re.search(pattern, text):
                 subject = words(f"{text[: found.start()]} {text[found.end() :]}")
                 bare = text in ("white", "dark", "black", "白", "黑", "暗")
-                return Role(kind, subject, patterns is _CERTAIN or bare)
+                return Role(kind, subject, patterns is _CERTAIN, bare)
     return None
 
 

@@ -2,13 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
+import cv2
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from seedcube.cubes.finding import Scan
 from seedcube.cubes.opening import open_scan
@@ -86,8 +88,9 @@ def extract_batch(
     wanted = [index for index in range(len(scans)) if index not in outcomes]
     if wanted:
         items = [(scans[index], paths[index]) for index in wanted]
-        done = run_tasks(partial(_extract, settings), items, "Extracting seeds", jobs=jobs, cluster=cluster)
-        outcomes.update(zip(wanted, done, strict=True))
+        with _one_thread_each():
+            done = run_tasks(partial(_extract, settings), items, "Extracting seeds", jobs=jobs, cluster=cluster)
+            outcomes.update(zip(wanted, done, strict=True))
     failures, entries, miscounted = {}, [], []
     for index, scan in enumerate(scans):
         outcome = outcomes[index]
@@ -103,6 +106,18 @@ def extract_batch(
             entries.append(replace(outcome, label=scan.label, folders=scan.folders))
     failures |= misfits({entry.name: entry.grid for entry in entries if entry.count})
     return Batch([entry for entry in entries if entry.name not in failures], failures, miscounted, len(wanted))
+
+
+@contextmanager
+def _one_thread_each() -> Iterator[None]:
+    """The libraries' own threads gain nothing on arrays this small, and spin against the tasks."""
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        cv2.setNumThreads(threads)
 
 
 def _extract(settings: Settings, item: tuple[Scan, Path]) -> Entry | str:

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from seedcube.cubes.cube import transposed
 from seedcube.cubes.finding import Scan
 from seedcube.cubes.formats import Source, cube_from_array
 from seedcube.cubes.opening import Opened, Optics, calibrate
@@ -23,10 +24,12 @@ from seedcube.seeds.seedset import SeedSet
 from seedcube.seeds.segmentation import Segmentation, segment
 
 CHANNELS = 6
+GROUND_PIXELS = 64
+MOST_SEED_REFLECTANCE = 1.5
+LARGE_PIXELS = 3_000_000  # a larger scan is segmented on three channels, to bound the memory
 VARIANCE_CHANNELS = 16
 SEGMENTATION_KEYS = ("variance", "region", "min_area", "max_area", "split_touching")
 _BLOCK_BYTES = 256_000_000  # of the file, mapped at a time
-_LEAST_GROUND = 12
 Box = tuple[slice, slice]
 
 
@@ -86,11 +89,11 @@ def extract_scan(opened: Opened, settings: Settings, pixels: BinaryIO | None) ->
     kept, flags, places, bits = [], [], [], bytearray()
     for row, (lines, samples) in enumerate(found.boxes):
         start = pixels.tell() if pixels else 0
-        measured, area = _measure_seed(opened, found, row, pixels)
-        if reason := _unfit(measured, area, usable):
+        mask = found.labels[lines, samples] == row + 1
+        measured = _measure_seed(opened, found, row, mask, pixels)
+        if reason := _unfit(measured, usable):
             rejected.append([*table[row, 3:5].tolist(), int(table[row, 5]), f"seed {row + 1} {reason}"])
             continue
-        mask = found.labels[lines, samples] == row + 1
         statistics[len(kept)] = measured.statistics
         kept.append(row)
         counts = {"saturated": measured.saturated, "dead": measured.dead}
@@ -103,6 +106,11 @@ def extract_scan(opened: Opened, settings: Settings, pixels: BinaryIO | None) ->
             "Check the exposure and the references, and scan it again."
         )
     statistics = statistics[: len(kept)]
+    if len(kept) and (typical := np.nanmedian(statistics[:, MEAN, usable])) > MOST_SEED_REFLECTANCE:
+        raise SeedcubeError(
+            f"{cube.path}: its seeds have a reflectance of {typical:.3g} ({opened.method}). Check that the white "
+            "reference shows the panel; for a grey panel give panel=, and for a calibrated scan scale=."
+        )
     given = np.isfinite(statistics[:, MEAN]).all(0) | usable
     _fill_gaps(statistics, cube.wavelengths)
     notes = [*cube.notes, *calibration.notes]
@@ -146,7 +154,8 @@ def _picture(opened: Opened, settings: Settings) -> NDArray[np.float32]:
 
 def _channels(opened: Opened, variance: list[float] | None) -> NDArray[np.intp]:
     grid = opened.cube.wavelengths
-    bands, count = np.flatnonzero(opened.calibration.quality >= 1), CHANNELS
+    bands = np.flatnonzero(opened.calibration.quality >= 1)
+    count = CHANNELS if opened.cube.stored[0].size <= LARGE_PIXELS else 3
     if not len(bands):
         raise SeedcubeError(f"{opened.cube.path} has no usable band. Check the scan, and `bbl` in its header.")
     if variance is not None:
@@ -159,31 +168,39 @@ def _channels(opened: Opened, variance: list[float] | None) -> NDArray[np.intp]:
     return np.unique(bands[(2 * np.arange(count) + 1) * len(bands) // (2 * count)])
 
 
-def _measure_seed(opened: Opened, found: Segmentation, row: int, pixels: BinaryIO | None) -> tuple[Measured, int]:
-    box = _with_ground(found.boxes[row], found.ground)
-    region = found.regions[box] == row + 1
-    keep = partial(_write_pixels, pixels, np.flatnonzero(found.labels[box] == row + 1)) if pixels else None
-    stored = opened.cube.read(lines=box[0], samples=box[1])
+def _measure_seed(
+    opened: Opened, found: Segmentation, row: int, mask: NDArray[np.bool_], pixels: BinaryIO | None
+) -> Measured:
+    box = found.boxes[row]
+    ys, xs = np.hstack([_places(mask, box), _ground_near(box, found.ground)])
+    stored = opened.cube.spectra(ys, xs)
     opened.cube.release()
-    return measure(stored, opened.calibration, box[1], region, found.ground[box], keep), np.count_nonzero(region)
+    region = found.regions[box][mask] == row + 1
+    return measure(stored, xs, region, opened.calibration, partial(_write_pixels, pixels) if pixels else None)
 
 
-def _with_ground(box: Box, ground: NDArray[np.bool_]) -> Box:
-    """The box, widened if its corners show too little ground."""
+def _places(mask: NDArray[np.bool_], box: Box) -> NDArray[np.intp]:
+    """The lines and the samples of a box's mask."""
+    return np.array(np.nonzero(mask)) + np.array([[box[0].start], [box[1].start]])
+
+
+def _ground_near(box: Box, ground: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """A few pixels of ground in the corners of a box, which are read anyway, or else just outside it."""
     for margin in (0, 3, 8):
         lines, samples = (slice(max(side.start - margin, 0), side.stop + margin) for side in box)
-        if np.count_nonzero(ground[lines, samples]) >= _LEAST_GROUND:
-            return lines, samples
-    return box
+        places = _places(ground[lines, samples], (lines, samples))
+        if places.shape[1] >= GROUND_PIXELS // 4:
+            break
+    return places[:, :: 1 + places.shape[1] // GROUND_PIXELS]
 
 
-def _write_pixels(file: BinaryIO, inside: NDArray[np.intp], values: NDArray[np.float32]) -> None:
+def _write_pixels(file: BinaryIO, values: NDArray[np.float32]) -> None:
     rounded = cv2.addWeighted(values, PIXEL_SCALE, values, 0, 0, dtype=cv2.CV_16S)  # clips, where a cast would wrap
-    file.write(rounded.take(inside, 1).astype(PIXEL_TYPE, copy=False).data)
+    file.write(transposed(rounded).astype(PIXEL_TYPE, copy=False).data)
 
 
-def _unfit(measured: Measured, area: int, usable: NDArray[np.bool_]) -> str | None:
-    if 2 * measured.saturated > area:
+def _unfit(measured: Measured, usable: NDArray[np.bool_]) -> str | None:
+    if 2 * measured.saturated > measured.area:
         return "is saturated in most of its pixels"
     if np.isnan(measured.statistics[MEAN, usable]).sum() > max(1, usable.sum() // 50):
         return "lies on dead pixels"
