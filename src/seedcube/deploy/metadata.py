@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seedcube.errors import SeedcubeError
-from seedcube.folders import FORMAT
 from seedcube.seeds.seedset import SeedSet, Source, Unit
 
+FORMAT = 1  # rises only when an older Seedcube would misread a file; a new field needs no more than a default
 KEY = "seedcube"
 CHECKSUM_KEY = "seedcube.checksum"
 RESTORE = "Copy it again from its run, or train again."
@@ -31,6 +31,7 @@ class Metadata:
     unknown_threshold: float  # a seed is unknown where `novelty` is above this
     confusion: list[list[int]]  # held-out counts, true by predicted
     evaluation: dict[str, Any] = field(default_factory=dict)
+    screen: str | None = None  # as `screen.fit_screen` gives it
     precision: str = "full"
     version: str = ""
     format: int = FORMAT
@@ -50,7 +51,7 @@ class Metadata:
             content = json.loads(text)
             newer = content["format"] > FORMAT
             if not newer:
-                metadata = cls(**{each.name: content[each.name] for each in fields(cls)})
+                metadata = cls(**{each.name: content[each.name] for each in fields(cls) if each.name in content})
                 if metadata._is_consistent():
                     return metadata
         except (ValueError, KeyError, TypeError) as error:
@@ -74,11 +75,14 @@ def typical_level(seeds: SeedSet, usable: NDArray[np.bool_]) -> float:
     return float(np.median(np.abs(seeds.spectra[:: len(seeds) // 2000 + 1, usable]).mean(axis=1)))
 
 
-def checksum(content: bytes, start: int, length: int) -> str:
-    """Where the graph lies in the file, and its CRC-32. A flipped bit in a weight is otherwise still a valid model."""
-    return f"{start}:{length}:{zlib.crc32(memoryview(content)[start : start + length]):08x}"
+def with_checksum(content: bytes) -> bytes:
+    """A file's last eight bytes are the CRC-32 of the rest. A flipped bit in a weight is otherwise a valid model."""
+    return content[:-8] + _checksum(content)
 
 
-def is_intact(content: bytes, stated: str) -> bool:
-    parts = stated.split(":")
-    return len(parts) == 3 and all(map(str.isdecimal, parts[:2])) and checksum(content, *map(int, parts[:2])) == stated
+def is_intact(content: bytes) -> bool:
+    return content[-8:] == _checksum(content)
+
+
+def _checksum(content: bytes) -> bytes:
+    return b"%08x" % zlib.crc32(memoryview(content)[:-8])

@@ -59,11 +59,11 @@ def make_mobile(shipped: bytes, evaluated: bytes, training: SeedSet, held_out: S
     labels, failures = held_out.labels, []
     sources = [twin] if twin is final else [twin, final]
     seeds = [source.file.conform(held_out) for source in sources]
-    before = [source.file.score(each) for source, each in zip(sources, seeds, strict=True)]
+    before = [source.file.score_unscreened(each) for source, each in zip(sources, seeds, strict=True)]
     for form, convert in _forms(final, precision):
         graphs = [convert(source) for source in sources]
         files = [_load(graph, source.file.metadata) for graph, source in zip(graphs, sources, strict=True)]
-        after = [file.score(each) for file, each in zip(files, seeds, strict=True)]
+        after = [file.score_unscreened(each) for file, each in zip(files, seeds, strict=True)]
         was, now = (np.array([_accuracy(twin.file, each, labels) for each in scores]) for scores in (before, after))
         rise = unknown_threshold(after[0].novelty) / unknown_threshold(before[0].novelty)
         if (was - now).max() > MOST_LOSS + 1e-9:

@@ -14,11 +14,12 @@ from scipy.special import stdtrit
 
 from seedcube.deploy.graph import Graph, Tensor
 from seedcube.errors import SeedcubeError
-from seedcube.evaluation.splits import inner_folds
+from seedcube.evaluation.splits import inner_folds, sample_rows
+from seedcube.spectra.whitening import class_means
 
 Floats = NDArray[np.float64]
 FLAGGED = 0.05  # the share of known seeds that may be called unknown
-MOST_SEEDS = 3000
+MOST_SEEDS, SEEDS_A_CLASS = 3000, 30
 SEARCHED, KEPT, SHARED, OWN, DISCRIMINANTS = 80, 32, 16, 10, 32  # numbers of directions
 PRIOR_SEEDS = 3  # the weight of all classes' spread in each class's own
 CROWDING, DOUBT = 0.25, 0.25  # exponents for lying between classes, and for a low top probability
@@ -51,7 +52,7 @@ class Novelty:
     @classmethod
     def fit(cls, embedding: ArrayLike, labels: ArrayLike, groups: ArrayLike | None = None) -> Self:
         targets = np.unique(np.asarray(labels), return_inverse=True)[1]
-        rows = _sample(targets)
+        rows = sample_rows(targets, max(MOST_SEEDS, SEEDS_A_CLASS * (targets.max() + 1)))
         points, targets = np.asarray(embedding)[rows].astype(np.float64), targets[rows]
         scans = np.full(len(rows), "") if groups is None else np.asarray(groups)[rows]
         if not np.isfinite(points).all():
@@ -109,6 +110,12 @@ class Novelty:
 
     def to_onnx(self, graph: Graph, embedding: Tensor, probabilities: Tensor) -> Tensor:
         """`score`, as a (seeds,) tensor."""
+        top = graph.reduce("Max", graph.cast(probabilities, np.float64), keepdims=False)
+        doubt = graph.op("Exp", graph.op("Mul", graph.op("Sub", 1.0, top), DOUBT))
+        return graph.op("Mul", self.distance_to_onnx(graph, embedding), doubt)
+
+    def distance_to_onnx(self, graph: Graph, embedding: Tensor) -> Tensor:
+        """The score of a seed whose class is not in doubt."""
         op, own = graph.op, self.own
 
         def stored(weights: NDArray[Any]) -> Tensor:
@@ -133,11 +140,7 @@ class Novelty:
         )
 
         crowding = op("Div", nearest, graph.reduce("Mean", shared, keepdims=False))
-        top = graph.reduce("Max", graph.cast(probabilities, np.float64), keepdims=False)
-        score = op("Exp", op("Mul", op("Sub", 1.0, top), DOUBT))
-        for factor, power in ((nearest, 0.5), (subspace, 0.25), (crowding, CROWDING)):
-            score = op("Mul", score, op("Pow", factor, power))
-        return score
+        return op("Mul", op("Mul", op("Pow", nearest, 0.5), op("Pow", subspace, 0.25)), op("Pow", crowding, CROWDING))
 
 
 def unknown_threshold(held_out_scores: ArrayLike) -> float:
@@ -162,15 +165,6 @@ def _limit_for_a_new_scan(scores: Floats, scans: NDArray[Any]) -> float:
     return float(limit * np.exp(predicted - known))
 
 
-def _sample(targets: NDArray[np.intp]) -> NDArray[np.intp]:
-    """At most about MOST_SEEDS rows, with every class in them."""
-    if len(targets) <= MOST_SEEDS:
-        return np.arange(len(targets))
-    order = np.random.default_rng(0).permutation(len(targets))
-    share = max(MOST_SEEDS // (targets.max() + 1), 30)
-    return np.sort(np.concatenate([order[targets[order] == target][:share] for target in range(targets.max() + 1)]))
-
-
 def _principal_axes(centred: Floats, count: int) -> Floats:
     """(features, count) leading axes, by subspace iteration, which costs no more than a few passes over the seeds."""
     basis = np.random.default_rng(0).standard_normal((centred.shape[1], min(count + 10, *centred.shape)))
@@ -179,13 +173,9 @@ def _principal_axes(centred: Floats, count: int) -> Floats:
     return basis @ np.linalg.svd(centred @ basis, full_matrices=False)[2][:count].T
 
 
-def _class_means(points: Floats, targets: NDArray[np.intp]) -> Floats:
-    return np.array([points[targets == target].mean(axis=0) for target in range(targets.max() + 1)])
-
-
 def _whiten(points: Floats, targets: NDArray[np.intp], shrinkage: float) -> tuple[Floats, Floats]:
     """The matrix that makes the scatter within classes a sphere, and the class means under it."""
-    means = _class_means(points, targets)
+    means = class_means(points, targets)
     _, singular, directions = np.linalg.svd(points - means[targets], full_matrices=False)
     variances = singular**2 / max(len(points) - len(means), 1)
     floor = shrinkage * variances.mean() + TINY * (points.var(axis=0).mean() or 1)
@@ -194,7 +184,7 @@ def _whiten(points: Floats, targets: NDArray[np.intp], shrinkage: float) -> tupl
 
 
 def _own_subspaces(centred: Floats, principal: Floats, targets: NDArray[np.intp]) -> _Own:
-    centres, sizes = _class_means(principal, targets), np.bincount(targets)
+    centres, sizes = class_means(principal, targets), np.bincount(targets)
     kept = principal.shape[1]
     rank = max(min(OWN, kept // 2, 1000 // len(sizes)), 1)
     axes, inside = np.zeros((kept, len(sizes), rank)), np.zeros((len(sizes), rank))

@@ -1,16 +1,17 @@
-"""Run a model file on ONNX Runtime. Nothing here needs torch, scikit-learn or the onnx package."""
+"""Run a model file on ONNX Runtime. Nothing here needs torch or scikit-learn."""
 
+import base64
 import os
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from seedcube.deploy.metadata import CHECKSUM_KEY, KEY, RESTORE, Metadata, is_intact, typical_level
+from seedcube.deploy.metadata import KEY, RESTORE, Metadata, is_intact, typical_level
 from seedcube.errors import SeedcubeError
 from seedcube.features.inputs import make_inputs
 from seedcube.progress import track
@@ -35,23 +36,15 @@ class ModelFile:
     def __init__(self, source: Path | str | bytes, name: str | None = None) -> None:
         self.name = name or ("The model" if isinstance(source, bytes) else str(source))
         content = source if isinstance(source, bytes) else _read(Path(source))
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
-        # Batches run side by side instead, which also spreads the many float64 operators that use one thread.
-        options.intra_op_num_threads = 1
+        if not is_intact(content):
+            _refuse(content, self.name, f"is damaged, or was changed after Seedcube checked it. {RESTORE}")
         try:
-            self.session = onnxruntime.InferenceSession(
-                content, options, providers=["CPUExecutionProvider"], enable_fallback=False
-            )
-            stated = self.session.get_modelmeta().custom_metadata_map
+            self.session = _open(content)
         except Exception as error:  # ONNX Runtime's errors share no other base
-            raise SeedcubeError(
-                f"{self.name} is damaged, is not an ONNX model, or needs a newer onnxruntime. {RESTORE}"
-            ) from error
-        self.metadata = Metadata.from_json(stated.get(KEY), self.name)
+            _refuse(content, self.name, f"cannot be run by this onnxruntime. Upgrade onnxruntime. It says: {error}")
+        self.metadata = Metadata.from_json(self.session.get_modelmeta().custom_metadata_map.get(KEY), self.name)
+        self.screen = _open(base64.b64decode(self.metadata.screen)) if self.metadata.screen else None
         shapes = {each.name: each.shape for each in self.session.get_inputs()}
-        if not is_intact(content, stated.get(CHECKSUM_KEY, "")) or set(shapes) != set(self.metadata.inputs):
-            raise SeedcubeError(f"{self.name} is damaged, or was changed after Seedcube checked it. {RESTORE}")
         self.classes = np.array(self.metadata.classes)
         self.wavelengths = np.array(self.metadata.wavelengths, np.float64)
         self.usable = np.array(self.metadata.usable, bool)
@@ -79,6 +72,15 @@ class ModelFile:
 
     def score(self, seeds: SeedSet) -> Scores:
         """Judge seeds that are on the model's wavelengths, as `conform` gives them."""
+        scores = self.score_unscreened(seeds)
+        name = self.screen and self.screen.get_inputs()[0].name
+        if self.screen and len(seeds) and (name == "spectra" or seeds.has_shape):
+            (screened,) = self.screen.run(None, make_inputs(seeds, {name: {}}))
+            np.maximum(scores.novelty, screened * np.float32(self.metadata.unknown_threshold), out=scores.novelty)
+        return scores
+
+    def score_unscreened(self, seeds: SeedSet) -> Scores:
+        """What the graph alone gives, as on a phone."""
         recipes = self.metadata.inputs
         if "image" not in recipes or len(seeds) <= CROPS_AT_ONCE:
             return self.run(make_inputs(seeds, recipes))
@@ -112,6 +114,29 @@ class ModelFile:
     def unknown(self, scores: Scores) -> NDArray[np.bool_]:
         """Which seeds are unlike every known class. A seed that breaks the model's arithmetic is one of them."""
         return ~(scores.novelty <= self.metadata.unknown_threshold) | ~np.isfinite(scores.probabilities).all(axis=1)
+
+
+def _open(content: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    # Batches run side by side instead, which also spreads the many float64 operators that use one thread.
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"], enable_fallback=False)
+
+
+def _refuse(content: bytes, name: str, otherwise: str) -> NoReturn:
+    """Name what the file is instead: not ONNX, another program's, or a newer Seedcube's."""
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    try:
+        proto = onnx.load_from_string(content)
+    except DecodeError:
+        proto = onnx.ModelProto()
+    if not proto.HasField("graph"):
+        raise SeedcubeError(f"{name} is damaged, or is not an ONNX model. {RESTORE}")
+    Metadata.from_json({each.key: each.value for each in proto.metadata_props}.get(KEY), name)
+    raise SeedcubeError(f"{name} {otherwise}")
 
 
 def _cores() -> int:

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from seedcube import __version__
 from seedcube.deploy.graph import Graph, Tensor
-from seedcube.deploy.metadata import CHECKSUM_KEY, KEY, Metadata, checksum, typical_level
+from seedcube.deploy.metadata import CHECKSUM_KEY, KEY, Metadata, typical_level, with_checksum
 from seedcube.deploy.novelty import Novelty
 from seedcube.deploy.runtime import ModelFile
+from seedcube.deploy.screen import fit_screen
 from seedcube.errors import SeedcubeError
 from seedcube.features.inputs import Inputs, Recipe, make_inputs
 from seedcube.files import atomic
@@ -71,6 +72,7 @@ def write_model(
         unknown_threshold=max(float(threshold), novelty.least_threshold),
         confusion=np.asarray(confusion, int).tolist(),
         evaluation=dict(evaluation),
+        screen=fit_screen(seeds, model.inputs_),
         version=__version__,
     )
     content = seal(proto, metadata)
@@ -88,12 +90,9 @@ def write_model(
 def seal(proto: onnx.ModelProto, metadata: Metadata) -> bytes:
     """The bytes of a model file: the graph without what no output needs, its description and its checksum."""
     prune(proto.graph)
-    proto.ClearField("metadata_props")
-    graph = proto.graph.SerializeToString()
-    # Metadata is written after the graph, so adding it does not move the graph.
-    start = (content := proto.SerializeToString()).index(graph)
-    onnx.helper.set_model_props(proto, {KEY: metadata.to_json(), CHECKSUM_KEY: checksum(content, start, len(graph))})
-    return bytes(proto.SerializeToString())
+    # Metadata is the last field of the file, so the checksum's value is its last bytes.
+    onnx.helper.set_model_props(proto, {KEY: metadata.to_json(), CHECKSUM_KEY: "0" * 8})
+    return with_checksum(proto.SerializeToString())
 
 
 def save(path: Path, content: bytes) -> None:
