@@ -8,10 +8,12 @@ import torch
 from lightning import Callback, LightningModule, Trainer
 
 from seedcube.errors import SeedcubeError
+from seedcube.evaluation.sampling import even_sample
 from seedcube.files import write_csv
-from seedcube.models.networks.attention import attend, mapper, method_name, pictures
+from seedcube.models.networks.attention import attend, mapper, pictures
 from seedcube.models.networks.backbones import CropClassifier
 from seedcube.models.networks.image import ImageNetwork
+from seedcube.models.networks.names import method_name
 from seedcube.reports.attention import Attention, attention_section, progress_section
 from seedcube.reports.page import Section
 from seedcube.seeds.seedset import SeedSet
@@ -57,7 +59,8 @@ class GradCAM(Callback):
         self.pictures = torch.from_numpy(pictures(pl_module.network, crops))
 
     def sections(self, model: ImageNetwork, held_out: SeedSet) -> list[Section]:
-        self.attention = attend(model, held_out, self.method, self.layer, self.most)
+        seeds = held_out[even_sample(held_out.labels, self.most)]
+        self.attention = attend(model, seeds, model.predict_proba(seeds), self.method, self.layer)
         sections = [attention_section(self.attention)]
         if self.maps:
             maps = {epoch: each.numpy() for epoch, each in self.maps.items()}

@@ -3,15 +3,20 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
 from seedcube.errors import SeedcubeError, suggest
+from seedcube.spectra.whitening import class_means
 
 IMAGE_KINDS = ("horizontal_flip", "vertical_flip", "rotation", "brightness", "salt_pepper", "noise", "blur")
 SPECTRUM_KINDS = ("offset", "slope", "gain")
+BASELINE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,13 @@ class SpectrumAugmentation:
 
     def __post_init__(self) -> None:
         _check(self.kinds, SPECTRUM_KINDS)
+
+    @classmethod
+    def sized_for(cls, kinds: Sequence[str], spectra: NDArray[np.float32], targets: NDArray[np.intp]) -> Self:
+        """Changes that are small beside the differences in brightness between seeds of one class."""
+        levels = spectra.mean(axis=1, dtype=np.float64)
+        spread = BASELINE_SHARE * float((levels - class_means(levels[:, None], targets)[targets, 0]).std())
+        return cls(kinds, spread, min(spread / (float(np.abs(spectra).mean()) or 1.0), 0.5))
 
     def __call__(self, spectra: Tensor) -> Tensor:
         spectra = spectra.double()  # whitening would magnify the rounding of float32 sums

@@ -133,10 +133,10 @@ class EpochBar(Callback):
         done = trainer.current_epoch + (args[-1] + 1) / trainer.num_training_batches
         self._bar.update(self._task, completed=done, total=epochs if epochs > 0 else None)
 
-    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         loss = trainer.callback_metrics.get("loss")
         remark = "" if loss is None else f", loss {float(loss):.3f}"
-        self._bar.update(self._task, description=f"Training: epoch {trainer.current_epoch + 1} done{remark}")
+        self._bar.update(self._task, description=f"Training: epoch {trainer.current_epoch + 1}{remark}")
 
     def close(self) -> None:
         if self._bar.live.is_started:

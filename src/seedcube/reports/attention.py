@@ -33,6 +33,22 @@ class Attention:
         picture, mask, maps = (planes[rows].mean(axis=0) for planes in (self.pictures, self.masks, self.maps))
         return draw_map(picture, maps if heat else None, mask, side)
 
+    def examples(self, rows: NDArray[np.intp]) -> dict[str, list[int]]:
+        """Of these rows: the surest right ones, the surest wrong ones and the least sure."""
+        seeds = self.table.iloc[rows].sort_values("confidence", ascending=False, kind="stable")
+        is_right = seeds["predicted"] == seeds["label"]
+        right, wrong = seeds.index[is_right], seeds.index[~is_right][:3]
+        sure = right[: min(ROW - 2 - len(wrong), max(1, len(right) - 2))]
+        unsure = seeds.index.drop([*sure, *wrong])[-2:]
+        return {"Right": sure.tolist(), "Wrong": wrong.tolist(), "Least sure": unsure.tolist()}
+
+    def verdict(self) -> str:
+        base, middle, tip, off = self.table[PARTS].mean().fillna(0)
+        return (
+            f"{self.method} on {len(self.table):,} held-out seeds puts {base:.0%} of the attention on the base, "
+            f"{middle:.0%} on the middle, {tip:.0%} on the tip and {off:.0%} off the seed."
+        )
+
     def shares(self) -> pd.DataFrame:
         """The mean share of attention on each part of the seed, by class."""
         by_class = self.table.groupby("label")
@@ -97,13 +113,9 @@ def _shares_table(shares: pd.DataFrame) -> Table:
 
 
 def _examples(attention: Attention, rows: NDArray[np.intp]) -> list[Picture]:
-    seeds = attention.table.iloc[rows].sort_values("confidence", ascending=False, kind="stable")
-    right, wrong = seeds[seeds["predicted"] == seeds["label"]], seeds[seeds["predicted"] != seeds["label"]].head(3)
-    sure = right.head(min(ROW - 2 - len(wrong), max(1, len(right) - 2)))
-    unsure = seeds.drop([*sure.index, *wrong.index]).tail(2)
     pictures = []
-    for kind, chosen in {"Right": sure, "Wrong": wrong, "Least sure": unsure}.items():
-        for seed in chosen.itertuples():
+    for kind, chosen in attention.examples(rows).items():
+        for seed in attention.table.iloc[chosen].itertuples():
             verdict = "" if seed.predicted == seed.label else f"{seed.predicted}, "
             caption = f"{kind}: {verdict}{seed.confidence:.0%}. {seed.seed_id}"
             pictures.append(tile(attention.draw([seed.Index]), caption))

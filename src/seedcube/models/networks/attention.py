@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from seedcube.errors import SeedcubeError, suggest
-from seedcube.evaluation.sampling import even_sample
 from seedcube.models.networks.backbones import CropClassifier
 from seedcube.models.networks.image import ImageNetwork
+from seedcube.models.networks.names import method_name
 from seedcube.models.networks.network import chunks
 from seedcube.progress import track
 from seedcube.reports.attention import PARTS, Attention
@@ -23,39 +23,14 @@ from seedcube.seeds.crops import make_crops, make_masks, place
 from seedcube.seeds.seedset import Patch, SeedSet
 
 Maps = NDArray[np.float32]
-# RefineCAM, SESS and FinerCAM wrap other methods, and take other arguments.
-METHODS = {
-    "gradcam": "GradCAM",
-    "gradcam++": "GradCAMPlusPlus",
-    "gradcamelementwise": "GradCAMElementWise",
-    "hirescam": "HiResCAM",
-    "xgradcam": "XGradCAM",
-    "layercam": "LayerCAM",
-    "eigencam": "EigenCAM",
-    "eigengradcam": "EigenGradCAM",
-    "kpcacam": "KPCA_CAM",
-    "fem": "FEM",
-    "fullgrad": "FullGrad",
-    "shapleycam": "ShapleyCAM",
-    "scorecam": "ScoreCAM",
-    "ablationcam": "AblationCAM",
-    "randomcam": "RandomCAM",
-}
 WHOLE_GRADIENT = {"FullGrad", "ShapleyCAM"}  # these go back to the picture itself
 
 
-def method_name(method: str) -> str:
-    """The library's name for a method, however it is spelled."""
-    key = str(method).lower().replace("-", "").replace("_", "").replace("plusplus", "++")
-    if key not in METHODS:
-        raise SeedcubeError(f"There is no attention method '{method}'. {suggest(key, METHODS)}")
-    return METHODS[key]
-
-
 @contextlib.contextmanager
-def mapper(network: CropClassifier, method: str, layer: str | None = None) -> Iterator[Callable[[Tensor], Maps]]:
-    """Yield a function from crops to (seeds, size, size) maps, 0 to 1, for the class that the network chooses."""
+def mapper(network: CropClassifier, method: str, layer: str | None = None) -> Iterator[Callable[..., Maps]]:
+    """Yield a function from crops to (seeds, size, size) maps, 0 to 1, for given classes or the network's choice."""
     import pytorch_grad_cam  # takes a second, which runs without attention need not pay
+    from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 
     name = method_name(method)
     network = copy.deepcopy(network).eval()  # the library leaves hooks, gradients and evaluation mode behind
@@ -67,9 +42,10 @@ def mapper(network: CropClassifier, method: str, layer: str | None = None) -> It
     with contextlib.redirect_stdout(io.StringIO()):
         cam = getattr(pytorch_grad_cam, name)(network, [] if name == "FullGrad" else [target])
 
-    def maps(crops: Tensor) -> Maps:
+    def maps(crops: Tensor, classes: NDArray[np.intp] | None = None) -> Maps:
+        targets = None if classes is None else [ClassifierOutputTarget(int(each)) for each in classes]
         with torch.inference_mode(False), torch.enable_grad(), contextlib.redirect_stderr(io.StringIO()):
-            return np.nan_to_num(cam(crops, None))
+            return np.nan_to_num(cam(crops, targets))
 
     try:
         yield maps
@@ -103,25 +79,28 @@ def pictures(network: CropClassifier, crops: Tensor) -> NDArray[np.float32]:
 
 
 def attend(
-    model: ImageNetwork, seeds: SeedSet, method: str = "gradcam", layer: str | None = None, most: int = 500
+    model: ImageNetwork,
+    seeds: SeedSet,
+    probabilities: NDArray[np.floating],
+    method: str = "gradcam",
+    layer: str | None = None,
 ) -> Attention:
-    """Map up to `most` labelled seeds, spread evenly over the classes, and stand each map upright."""
-    seeds, recipe = seeds[even_sample(seeds.labels, most)], model.inputs_["image"]
-    probabilities = model.predict_proba(seeds)
+    """Map each labelled seed for its most probable class, and stand each map upright."""
+    recipe, chosen = model.inputs_["image"], probabilities.argmax(axis=1)
     planes, shares = [], []
     with mapper(model.network_.to(model.device), method, layer) as maps:
         for chunk in track(list(chunks(seeds, model.batch)), "Mapping attention"):
             crops, masks = torch.from_numpy(make_crops(chunk, recipe)), make_masks(chunk, recipe)
-            for heat, picture, mask in zip(maps(crops), pictures(model.network_, crops), masks, strict=True):
+            heats = maps(crops, chosen[len(planes) : len(planes) + len(chunk)])
+            for heat, picture, mask in zip(heats, pictures(model.network_, crops), masks, strict=True):
                 stack = np.concatenate([heat[None], mask[None], picture])
                 if not recipe["aligned"]:
                     stack = place(Patch(stack, mask), {"size": len(mask), "window": len(mask), "aligned": True})
                 planes.append(stack)
                 shares.append(_shares(stack[0], stack[1], off_seed=heat[~mask].sum(), whole=heat.sum()))
     model.network_.cpu()
-    table = seeds.table[["seed_id", "label"]].assign(
-        predicted=model.classes_[probabilities.argmax(axis=1)], confidence=probabilities.max(axis=1)
-    )
+    table = seeds.table[["seed_id", "label"]]
+    table = table.assign(predicted=model.classes_[chosen], confidence=probabilities.max(axis=1).astype(float))
     stacks = np.array(planes)
     table = table.join(pd.DataFrame(shares, columns=PARTS))
     return Attention(method_name(method), table, stacks[:, 0], stacks[:, 1], stacks[:, 2:])

@@ -23,15 +23,15 @@ from seedcube.models.base import Fitting, Outputs, Prediction
 from seedcube.models.networks.backbones import CropClassifier, find_weights, fixed_size
 from seedcube.models.networks.colours import choose_bands, find_bands, fit_stretch
 from seedcube.models.networks.learning import check_range
+from seedcube.models.networks.names import NETWORK_FILE
 from seedcube.models.networks.network import Network, chunks, export, softmax
 from seedcube.reports.page import Notice, Section
 from seedcube.seeds.crops import crop_recipe, make_crops, window
 from seedcube.seeds.seedset import SeedSet
 
-NETWORK_FILE = "network.safetensors"
 SIZES = (56, 112, 224)  # each ends in a 7 x 7 map
 MOST_SHRINKING = 5  # scan pixels to a crop's pixel
-FEWEST_STEPS = 6  # an epoch; small sets get smaller batches
+MOST_EPOCHS = 40
 BATCH_VALUES = 2**19  # in a batch of crops outside training
 
 
@@ -73,12 +73,12 @@ class ImageNetwork(Network):
         if self.zero_head:  # a random head's first gradients would scramble the pretrained features
             nn.init.zeros_(network.head.weight)
             nn.init.zeros_(network.head.bias)
-        batch_size = min(self.batch_size, max(8, len(seeds) // FEWEST_STEPS))
+        batch_size = self._batch_size(len(seeds))
         data = CropDataModule(
             seeds, targets, recipe, augmentation, batch_size=batch_size, seed=fitting.seed, folder=fitting.folder
         )
         self.on_card_ = torch.cuda.is_available() and fitting.trainer.get("accelerator") != "cpu"
-        self._train(network, data, fitting, precision="mixed")
+        self._train(network, data, fitting, self.epochs or MOST_EPOCHS, precision="mixed")
 
     def _size(self, seeds: SeedSet) -> int:
         check_range("map_size", self.map_size, 1, 64, int)

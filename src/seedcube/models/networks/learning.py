@@ -30,7 +30,7 @@ class Learning:
     momentum: float = 0.9
     weight_decay: float = 0.01
     schedule: str = "adaptive"
-    epochs: int = 40
+    epochs: int | None = 40
     batch_size: int = 32
     balance: bool = True
     smoothing: float = 0.05
@@ -40,7 +40,8 @@ class Learning:
         for key, known in CHOICES.items():
             if (value := getattr(self, key)) not in known:
                 raise SeedcubeError(f"There is no model.{key}={value}. {suggest(str(value), known)}")
-        check_range("epochs", self.epochs, 1, 100_000, int)
+        if self.epochs is not None:
+            check_range("epochs", self.epochs, 1, 100_000, int)
         check_range("batch_size", self.batch_size, 2, 1_000_000, int)
         check_range("learning_rate", self.learning_rate, 0, math.inf)
         check_range("weight_decay", self.weight_decay, 0, math.inf)
@@ -66,6 +67,7 @@ class Learner(LightningModule):
         self.losses: list[float] = []  # one an epoch
         self.cooling: list[int] | None = None  # the epochs at which the rate starts to fall and reaches zero
         self._scores = network.forward
+        self._steps: list[Tensor] = []  # loss and accuracy of each in this epoch
 
     def get_extra_state(self) -> dict[str, Any]:
         return {"losses": self.losses, "cooling": self.cooling}
@@ -124,18 +126,21 @@ class Learner(LightningModule):
         loss = (losses * weights).mean()
         # Weighted like the loss, so that a rare class that is not yet learned keeps the schedule going.
         right = ((scores.argmax(dim=1) == targets) * weights).sum() / weights.sum()
-        logged = {"loss": loss, "accuracy": right}
-        self.log_dict(logged, on_step=False, on_epoch=True, sync_dist=True, batch_size=len(targets))
+        self._steps.append(torch.stack([loss.detach(), right]))  # logging each would cost as much as a small step
         return loss
 
     def on_train_epoch_end(self) -> None:
-        logged, steps = self.trainer.callback_metrics, self.trainer.num_training_batches
-        self.losses.append(float(logged["loss"]))
-        done = self.current_epoch + 1
+        if not self._steps:
+            return
+        loss, accuracy = self.trainer.strategy.reduce(torch.stack(self._steps).mean(dim=0), reduce_op="mean").tolist()
+        self._steps.clear()
+        self.log_dict({"loss": loss, "accuracy": accuracy}, rank_zero_only=True)
+        self.losses.append(loss)
+        done, steps = self.current_epoch + 1, self.trainer.num_training_batches
         if self.settings.schedule == "adaptive" and not self.cooling:
             patience = max(2, math.ceil(PATIENCE_STEPS / steps))
             stalled = done > patience and min(self.losses[-patience:]) > 0.98 * min(self.losses[:-patience])
-            if stalled or logged["accuracy"] >= LEARNED:
+            if stalled or accuracy >= LEARNED:
                 self.cooling = [done, done + math.ceil(max(COOL_STEPS / steps, done * COOL_SHARE))]
         if self.cooling and done >= self.cooling[1]:
             self.trainer.should_stop = True

@@ -27,6 +27,8 @@ from seedcube.reports.learning import learning_section
 from seedcube.reports.page import Section
 from seedcube.seeds.seedset import SeedSet
 
+FEWEST_STEPS = 6  # an epoch; small sets get smaller batches
+
 
 @runtime_checkable
 class Reporter(Protocol):
@@ -51,9 +53,12 @@ class Network(Learning, Model):
         """The kinds of augmentation, however the user wrote them."""
         return [self.augment] if isinstance(self.augment, str) else list(self.augment or ())
 
-    def _train(self, network: nn.Module, data: ArrayDataModule, fitting: Fitting, **trainer: Any) -> None:
+    def _batch_size(self, seeds: int) -> int:
+        return min(self.batch_size, max(8, seeds // FEWEST_STEPS))
+
+    def _train(self, network: nn.Module, data: ArrayDataModule, fitting: Fitting, epochs: int, **trainer: Any) -> None:
         learner = Learner(network, self, torch.as_tensor(np.bincount(data.training.targets)))
-        self.history_ = run_trainer(learner, data, fitting, self.callbacks or (), max_epochs=self.epochs, **trainer)
+        self.history_ = run_trainer(learner, data, fitting, self.callbacks or (), max_epochs=epochs, **trainer)
         self.network_ = network
 
     @abstractmethod
