@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import bdtr, betaincinv
+from scipy.special import bdtr, betaincinv, fdtri
 
 TAIL = 0.025
 DRAWS = 20_000
@@ -86,15 +87,35 @@ def exact_interval(hits: float, count: float) -> tuple[float, float]:
 
 
 def effective_confusion(confusion: ArrayLike, evaluation: Mapping[str, Any]) -> NDArray[np.float64]:
-    """Held-out counts, shrunk to what they are worth where errors came scan by scan rather than seed by seed.
+    """Held-out counts, shrunk to what they say of one lot where errors come scan by scan rather than seed by seed.
 
-    The worth is read from the run's interval for accuracy, which resampled whole scans.
+    What they say of the average scan is read from the run's interval for accuracy, which resampled whole scans. A lot
+    then departs from that average as a scan does, however many seeds are tested.
     """
     counts = np.asarray(confusion, np.float64)
     right, total = np.trace(counts), counts.sum()
     if total - right < 5 or not evaluation.get("interval"):  # too few errors to show how they cluster
         return counts
-    return counts * min(np.ptp(exact_interval(right, total)) / np.ptp(evaluation["interval"]), 1) ** 2
+    counts = counts * min(np.ptp(exact_interval(right, total)) / np.ptp(evaluation["interval"]), 1) ** 2
+    return counts / (1 + counts.sum(axis=1, keepdims=True) * evaluation.get("scan_correlation", 0))
+
+
+def scan_correlation(predictions: pd.DataFrame) -> float:
+    """How much of the variance in being right lies between scans of a class, from held-out label, predicted and group.
+
+    It is the intraclass correlation's upper 80% bound, because few scans often agree by chance.
+    """
+    rows = predictions[predictions["group"] != ""]
+    right = (rows["label"] == rows["predicted"]).astype(float)
+    by_scan = right.groupby([rows["label"], rows["group"]])
+    scans, classes = by_scan.ngroups, rows["label"].nunique()
+    if scans - classes < 2 or len(rows) < 2 * scans or right.all() or not right.any():
+        return 0.0
+    scan_means = by_scan.transform("mean")
+    between = ((scan_means - right.groupby(rows["label"]).transform("mean")) ** 2).sum() / (scans - classes)
+    between /= fdtri(scans - classes, len(rows) - scans, 0.2)
+    within = ((right - scan_means) ** 2).sum() / (len(rows) - scans)
+    return float(max(between - within, 0) / max(between + (len(rows) / scans - 1) * within, 1e-12))
 
 
 class _ErrorRates:

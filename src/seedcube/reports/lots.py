@@ -56,7 +56,7 @@ class Lot:
             return f"Undecided against {minimum}: test {purity.more_seeds} more seeds, and run all of them together."
         return (
             f"Undecided against {minimum}, and more seeds alone would not settle it. The lot is very near the minimum, "
-            "has many unknown seeds, or needs a model whose errors were measured on more scans."
+            "has many unknown seeds, or needs a model whose errors were measured on more scans (train with folds=5)."
         )
 
 

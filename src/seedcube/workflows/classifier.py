@@ -73,7 +73,7 @@ class Classifier(ModelFile):
     def _from_array(self, data: ArrayLike, wavelengths: ArrayLike | None) -> SeedSet:
         try:
             if wavelengths is None and isinstance(data, pd.DataFrame):
-                wavelengths = _headed_wavelengths(data)
+                data, wavelengths = _headed_spectra(data)
             values = np.atleast_2d(np.asarray(data, np.float32))
             grid = self.wavelengths if wavelengths is None else np.asarray(wavelengths, np.float64)
         except (TypeError, ValueError) as error:
@@ -94,15 +94,19 @@ class Classifier(ModelFile):
 
 
 def load_model(path: Path | str | None) -> Classifier:
-    """Load a model file, or the one in a run's or an export's folder."""
+    """Load a model file, or the one in the folder of a run, a comparison or an export."""
     if path is None:
         raise SeedcubeError("Name a model: model=RUN, the out= of `seedcube train`, or model=FILE.onnx.")
     path = Path(path)
+    if not (path / MODEL).exists() and (path / "winner").is_dir():  # of a comparison
+        path /= "winner"
     if (path / UNFINISHED).is_dir() and not (path / MODEL).exists():
         raise SeedcubeError(f"The run in {path} is unfinished. Continue it: seedcube train resume={path}")
     return Classifier(path / MODEL if path.is_dir() else path)
 
 
-def _headed_wavelengths(frame: pd.DataFrame) -> NDArray[np.float64] | None:
+def _headed_spectra(frame: pd.DataFrame) -> tuple[pd.DataFrame, NDArray[np.float64] | None]:
+    """The columns that are headed by wavelengths, and those; all of them where there are only pandas's own numbers."""
     headings = pd.to_numeric(frame.columns, errors="coerce").to_numpy(np.float64)
-    return headings if len(headings) and (headings > 0).all() else None
+    bands = headings > 0
+    return (frame.loc[:, bands], headings[bands]) if bands.any() and 0 not in headings else (frame, None)

@@ -115,16 +115,19 @@ def _purity(model: Classifier, predictions: pd.DataFrame, declared: str, minimum
 
 def _warnings(model: Classifier, seeds: SeedSet, predictions: pd.DataFrame, declared: str | None) -> list[str]:
     warnings = [f"Left out of this result: {message}" for message in seeds.skipped]
+    tested = model.metadata.evaluation.get("new_scans_tested", True)
     by_scan = predictions.groupby("scan", sort=False)["unknown"].agg(["mean", "sum"])
     if len(strange := by_scan[(by_scan["mean"] > MANY_UNKNOWN) & (by_scan["sum"] >= 5)]):
         shares = listing(f"{share:.0%} of {scan or 'the seeds'}" for scan, share in strange["mean"].items())
         warnings.append(
             f"Many seeds are unknown: {shares}, where about 5% is usual. They may be of another variety or species, "
             "or the instrument may have drifted: check the lamp and the white reference."
+            + " The model has not learned how scans differ: train it on several of each class."
+            * (not tested)
         )
     if declared is not None:
         if not np.sum(model.metadata.confusion[model.metadata.classes.index(declared)]):
             warnings.append(f"No seed of {declared} was held out in training, so its error rate is not known.")
-        if not model.metadata.evaluation.get("new_scans_tested", True):
+        if not tested:
             warnings.append("The model was never tested on new scans, so it may err more than the interval allows for.")
     return warnings
