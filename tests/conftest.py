@@ -4,8 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
+
+from seedcube.seeds.seedset import SeedSet
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -57,3 +61,34 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip("no CUDA card")
+
+
+def drifting_spectra(classes=3, scans=4, seeds=12, bands=20, signal=2.0, drift=0.3, seed=0):
+    """A table of spectra in which each class has a band of its own, and each scan an offset of its own."""
+    rng = np.random.default_rng(seed)
+    variety, scan, _ = np.indices((classes, scans, seeds)).reshape(3, -1)
+    offsets = rng.normal(0, drift, (classes, scans, bands))[variety, scan]
+    spectra = 0.5 + 0.01 * (rng.normal(size=(len(scan), bands)) + offsets + signal * np.eye(bands)[2 * variety])
+    names = {"variety": [f"v{v}" for v in variety], "scan": [f"v{v}_{s}" for v, s in zip(variety, scan, strict=True)]}
+    return pd.DataFrame(names).join(pd.DataFrame(spectra.round(6), columns=np.arange(bands) * 10 + 800))
+
+
+@pytest.fixture(scope="session")
+def make_table():
+    return drifting_spectra
+
+
+@pytest.fixture(scope="session")
+def make_seeds():
+    def make(**options):
+        table = drifting_spectra(**options)
+        return SeedSet.from_arrays(table.iloc[:, 2:], table["variety"], table.columns[2:], table["scan"])
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def spectra_csv(tmp_path_factory):
+    path = tmp_path_factory.mktemp("table") / "spectra.csv"
+    drifting_spectra(signal=4).to_csv(path, index=False)
+    return path

@@ -72,7 +72,7 @@ def output_folder(
     """
     names, inputs = list(names), list(inputs)
     check_free(out, names, overwrite, inputs)
-    created = not out.exists()
+    created = [folder for folder in (out, *out.parents) if not folder.exists()]
     out.mkdir(parents=True, exist_ok=True)
     work = out / UNFINISHED
     try:
@@ -89,11 +89,13 @@ def output_folder(
                 if not resumed:
                     shutil.rmtree(work, ignore_errors=True)
                 raise
-            _publish(work, out, kind)
+            entries = sorted(entry.name for entry in work.iterdir() if not entry.name.startswith("."))
+            check_free(out, entries, overwrite, inputs)  # a model may add files of its own
+            _publish(work, out, kind, entries)
     finally:
-        if created:
-            with suppress(OSError):
-                out.rmdir()
+        with suppress(OSError):  # only empty folders go
+            for folder in created:
+                folder.rmdir()
 
 
 @contextmanager
@@ -117,8 +119,7 @@ def _entries(out: Path) -> list[str]:
     return [entry.name for entry in out.iterdir() if entry.name in listed] if listed else []
 
 
-def _publish(work: Path, out: Path, kind: str) -> None:
-    entries = sorted(entry.name for entry in work.iterdir() if not entry.name.startswith("."))
+def _publish(work: Path, out: Path, kind: str, entries: list[str]) -> None:
     # Written before anything moves, because it is the last step that a full disk can fail.
     write_json(work / ".manifest", {"kind": kind, "format": FORMAT, "entries": entries})
     replaced = work / ".replaced"

@@ -94,4 +94,4 @@ class Model(BaseEstimator, ABC):
         return []
 
     def save(self, run: Path) -> None:
-        """Store in the run's folder whatever `explain` needs beyond model.onnx; never a pickle."""
+        """Store whatever `explain` needs beyond the model file; never a pickle. It is asked of the evaluated model."""

@@ -20,7 +20,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from seedcube.errors import SeedcubeError, suggest
 from seedcube.files import write_text
-from seedcube.workflows.overrides import PATH_KEYS
+from seedcube.workflows.overrides import PATH_KEYS, TEXT_KEYS
 
 Config = dict[str, Any]
 OPEN_KEYS = {"trainer"}
@@ -169,7 +169,7 @@ def _apply(composed: DictConfig, whole: Config, values: Config) -> Config:
     for key, value in [*_dotted(merging, known), *_dotted(values, known)]:
         _check_key(known, key, value)
         # Text and objects go in after resolution, so that nothing in a path is read as an interpolation.
-        if not _is_plain(value) or (isinstance(value, str) and ("." not in key or key in PATH_KEYS)):
+        if not _is_plain(value) or (isinstance(value, str) and key in PATH_KEYS | TEXT_KEYS):
             literal[key] = os.path.expanduser(value) if isinstance(value, str) else value
         else:
             OmegaConf.update(composed, key, value, merge=False)

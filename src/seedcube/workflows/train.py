@@ -16,6 +16,7 @@ from seedcube.errors import SeedcubeError
 from seedcube.files import write_csv, write_json, write_text
 from seedcube.folders import FORMAT, UNFINISHED, check_free, output_folder, read_manifest
 from seedcube.models.base import Model
+from seedcube.models.importance import importance_section
 from seedcube.reports.page import Section, Table, write_page
 from seedcube.reports.training import data_section, headline_section, result_sections
 from seedcube.workflows.config import Config, build, configure, input_paths, out_path, save_config, storable
@@ -112,7 +113,7 @@ def train_run(config: Config, study: Study, model: Model, folder: Path) -> dict[
     metrics = {"format": FORMAT, "headline": evaluation.headline(), **evaluation.metrics(), "model": description}
     write_json(folder / "metrics.json", metrics)
     _write_report(folder / "report.html", config, study, outcome, description)
-    outcome.final.model.save(folder)
+    outcome.evaluated.model.save(folder)
     for checkpoint in (folder / FITS).rglob("*.ckpt"):
         checkpoint.unlink()  # pickles, and of no use once the run is whole
     return Run(folder).metrics
@@ -145,11 +146,14 @@ def _write_report(path: Path, config: Config, study: Study, outcome: Outcome, de
             "The figures here come from fits that never saw the seeds they were tested on."
         )
     facts = [(key.replace("_", " "), str(value)) for key, value in description.items() if np.isscalar(value)]
+    model, held_out = outcome.evaluated.model, study.seeds[study.plan.splits[0].test]
+    spectral = "spectra" in model.inputs_ and study.seeds.source != "photo"
     sections = [
         headline_section(outcome.evaluation, remarks),
         *result_sections(outcome.evaluation),
         *outcome.final.model.choices(),
-        *outcome.evaluated.model.sections(study.seeds[study.plan.splits[0].test]),
+        *model.sections(held_out),
+        *([importance_section(model.predict_proba, held_out, model.bands_)] if spectral else []),
         data_section(study.seeds, outcome.evaluation),
         Section("Model", [Table(pd.DataFrame(facts, columns=["", "Value"]), "config.yaml has every setting.")]),
     ]
