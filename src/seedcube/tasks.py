@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal, TypeVar
 
-from joblib import Parallel, delayed, parallel_config
+from joblib import Parallel, cpu_count, delayed, parallel_config
 
 from seedcube.errors import SeedcubeError
 from seedcube.progress import track
 
+CONNECT_SECONDS = 10
+MOST_THREADS = 8  # more would only wait for each other, each with its own memory
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -24,7 +26,8 @@ def run_tasks(
 ) -> Iterator[Result]:
     """Yield `task(item)` for each item, in order. For a cluster, tasks must pickle and be safe to repeat."""
     with _backend(cluster):
-        workers = -1 if cluster else jobs if len(items) > 1 else 1
+        local = min(cpu_count(), MOST_THREADS) if jobs == -1 and prefer == "threads" else jobs
+        workers = -1 if cluster else local if len(items) > 1 else 1
         results = Parallel(workers, prefer=prefer, return_as="generator")(delayed(task)(item) for item in items)
         yield from track(results, description, len(items))
 
@@ -37,7 +40,7 @@ def _backend(cluster: str | None) -> Iterator[None]:
     try:
         from distributed import Client
 
-        client = Client(cluster, timeout=10)
+        client = Client(cluster, timeout=CONNECT_SECONDS)
     except ImportError as error:
         raise SeedcubeError('cluster= needs Dask. In the Seedcube folder, run: pip install ".[cluster]"') from error
     except (OSError, ValueError) as error:

@@ -16,6 +16,7 @@ LEAST_SIGNAL_TO_NOISE = 10  # of one reading of the white
 LEAST_SIGNAL = 0.01  # of the brightest band's
 MOST_SATURATED = 0.1  # of the white's detector elements
 MOST_REFLECTANCE = 2.0  # of all but glints
+_CACHED_VALUES = 100_000  # calibrated at a time, so that they stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +48,15 @@ class Calibration:
     def spectra(self, stored: NDArray[Any], columns: NDArray[np.intp], bands: slice) -> NDArray[np.float32]:
         """Calibrate (pixels, bands) values, read by these detector columns. Lost readings are not marked."""
         dark, gain = self._by_column
-        values = stored.astype(np.float32)
-        values -= dark[:, bands].take(columns, 0)
-        values *= gain[:, bands].take(columns, 0)
+        dark, gain = np.ascontiguousarray(dark[:, bands]), np.ascontiguousarray(gain[:, bands])
+        values = np.empty(stored.shape, np.float32)
+        step = max(1, _CACHED_VALUES // stored.shape[1])
+        for start in range(0, len(stored), step):
+            rows = slice(start, start + step)
+            part = values[rows]
+            part[:] = stored[rows]
+            part -= dark.take(columns[rows], 0)
+            part *= gain.take(columns[rows], 0)
         return values
 
     @cached_property
@@ -104,6 +111,7 @@ def from_references(
     calibration = Calibration(floor, gain, quality, white.top if clipped.any() else cube.ceiling, white.top, lost)
     calibration = _with_header(cube, replace(calibration, notes=tuple(notes)))
     _check_result(cube, calibration, sample, white, dark)
+    _check_width(cube, calibration, span, level, white)
     return calibration
 
 
@@ -190,12 +198,32 @@ def _check_result(cube: Cube, calibration: Calibration, sample: NDArray[Any], wh
             "reference shows the panel at the scan's exposure. For a grey panel, give panel=; for a scan that is "
             "calibrated already, scale=."
         )
-    if (
-        dark
-        and np.mean((values < -0.02) & (sample[usable] < 0.8 * thinned.dark[usable, None]) & (sample[usable] != 0))
-        > 0.25
-    ):
+    # Under a ground that is not quite black, this shows only in the bands where the lamp is weak.
+    below = (values < -0.02) & (sample[usable] < 0.8 * thinned.dark[usable, None])
+    lost_lines = ~sample[usable].any((0, 2))
+    if dark and not lost_lines.all() and np.mean(below[:, ~lost_lines].mean((1, 2)) > 0.25) > 0.05:
         raise SeedcubeError(
             f"{cube.path} is darker than its dark reference {dark.name}. If the camera has subtracted the dark "
             "already, give dark=none; otherwise take the dark again with the lens covered."
+        )
+
+
+def _check_width(
+    cube: Cube, calibration: Calibration, span: NDArray[np.float32], level: NDArray[np.float32], white: Frame
+) -> None:
+    """Refuse a panel that is narrower than the scan, if anything lies in the columns beside it."""
+    usable = np.flatnonzero(calibration.quality >= 1)
+    bands, samples = usable[len(usable) // 8 :: -(-len(usable) // 4)], cube.shape[2]
+    profile = cv2.medianBlur(np.median(span[bands] / level[bands, None], 0)[None], 5)
+    # The light falls off slowly toward the sides; a panel's edge is a step.
+    if not (profile < 0.6 * cv2.dilate(profile, np.ones((1, 3 + samples // 32 * 2), np.uint8))).any():
+        return
+    beside = np.flatnonzero(profile[0] < 0.6 * np.quantile(profile, 0.9))
+    counts = cube.read(bands, slice(None, None, -(-cube.shape[1] // 512)))[:, :, beside]
+    light = counts - calibration.dark[bands, None][:, :, beside]
+    bright = light > 1.2 * span[bands, None][:, :, beside] + 0.05 * level[bands, None, None]
+    if np.count_nonzero(bright.mean(0) > 0.5) >= 12:
+        raise SeedcubeError(
+            f"{cube.path}: the panel in the white reference {white.name} does not fill the width of the scan, and "
+            "seeds or other objects lie beside it. Scan a wider panel, or crop the scan and its references to it."
         )

@@ -16,7 +16,8 @@ from seedcube.errors import SeedcubeError
 
 MAX_BANDS = 10_000
 MAX_PIXELS = 120_000_000
-_RESIDENT_BYTES = 256_000_000
+_RESIDENT_BYTES = 256_000_000  # a smaller file may stay mapped whole
+SIMULATED = "These scans are simulated"
 Bands = slice | NDArray[np.intp]
 ALL = slice(None)
 
@@ -34,6 +35,7 @@ class Cube:
     ceiling: float | None = None  # the count at which the sensor saturates
     ignore: float | None = None  # the value that stands for no data
     exposure: float | None = None
+    interleave: str = ""  # of an ENVI file
     day: str = ""  # as its header spells it
     per_band: dict[str, NDArray[np.float64]] = field(default_factory=dict)  # good, gain, offset; in the file's order
     notes: tuple[str, ...] = ()

@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seedcube.cubes.cube import Cube, check_shape, with_units
+from seedcube.cubes.axes import agreement
+from seedcube.cubes.cube import SIMULATED, Cube, check_shape, with_units
 from seedcube.cubes.header import Header, parse_numbers
 from seedcube.errors import SeedcubeError
 
 DATA_SUFFIXES = (".raw", ".img", ".dat", ".bil", ".bip", ".bsq", ".spe", ".hyspex", ".cue", ".cube", ".float")
 _RARE_SUFFIXES = ("", ".bin", ".envi", ".hsi", ".spec", ".sli", ".ref", ".rfl", ".drk", ".cal", ".data")
+_EXPOSURE_KEYS = ("tint", "shutter", "exposure time", "exposure", "integration time")
 _AXES = {"bsq": (0, 1, 2), "bil": (1, 0, 2), "bip": (1, 2, 0)}  # the file's order of bands, lines and samples
 
 
@@ -72,7 +74,10 @@ def open_envi(header: Header, data: Path, wavelengths: NDArray[np.float64] | Non
     axes = _AXES[layout.interleave]
     mapped = np.memmap(data, layout.dtype, "r", layout.offset, tuple(layout.shape[axis] for axis in axes))
     stored = np.asarray(mapped).transpose(np.argsort(axes))
-    if header.number("byte order") is None and _looks_swapped(stored):
+    stated = header.number("byte order") is not None
+    if _looks_swapped(stored, stated):
+        if stated:
+            raise header.error("its `byte order` seems to be the wrong one, as it turns the picture into noise")
         stored = stored.view(stored.dtype.newbyteorder())
     keys = {"good": "bbl", "gain": "data gain values", "offset": "data offset values"}
     if header.text("data reflectance gain values"):
@@ -89,11 +94,27 @@ def open_envi(header: Header, data: Path, wavelengths: NDArray[np.float64] | Non
         scale=_scale(header, ceiling),
         ceiling=ceiling,
         ignore=header.number("data ignore value"),
-        exposure=_remark(header, "tint"),
+        exposure=next(filter(None, (_remark(header, key) for key in _EXPOSURE_KEYS)), None),
+        interleave=layout.interleave,
         day=_day(header),
         per_band=per_band,
-        notes=notes,
+        notes=(*notes, SIMULATED) if "simulated" in header.text("description").lower() else notes,
     )
+
+
+def check_interleave(cube: Cube) -> None:
+    """Refuse a scan of objects whose bands show no one picture, but would under another interleave."""
+    if not cube.interleave or agreement(cube.stored) > 0.5:
+        return
+    values, shape = cube.stored.transpose(_AXES[cube.interleave]), cube.stored.shape
+    for name, axes in _AXES.items():
+        likely = agreement(values.reshape([shape[axis] for axis in axes]).transpose(np.argsort(axes))) > 0.9
+        cube.release()
+        if likely:
+            raise SeedcubeError(
+                f"{cube.path} is scrambled when read as {cube.interleave}, as its header says, and whole as {name}. "
+                f"Write `interleave = {name}` in its header, and in those of its references."
+            )
 
 
 def _remark(header: Header, key: str) -> float | None:
@@ -140,13 +161,17 @@ def _check_size(header: Header, layout: Layout, data: Path) -> tuple[str, ...]:
     return ("The data file is longer than its header says, and the excess was not read",)
 
 
-def _looks_swapped(stored: NDArray[Any]) -> bool:
-    """Whether a line is far smoother with its bytes the other way round."""
-    line = stored[:: -(-len(stored) // 16), stored.shape[1] // 2]
+def _looks_swapped(stored: NDArray[Any], stated: bool) -> bool:
+    """Whether a line makes far more sense with its bytes the other way round."""
+    line = stored[:: -(-len(stored) // 16), stored.shape[1] // 2, :2048]
     if line.shape[1] < 4:
         return False
     with np.errstate(all="ignore"):
-        own, other = (np.abs(np.nan_to_num(each.astype(float), nan=1e30)) for each in (line, line.byteswap()))
         if line.dtype.kind == "f":  # swapped floats have exponents of every size
-            own, other = (np.log(values + 1e-30) for values in (own, other))
-        return bool(np.abs(np.diff(other)).mean() < 0.25 * np.abs(np.diff(own)).mean())
+            values = np.unique(line.view(f"u{line.itemsize}")).view(line.dtype)
+            own, other = (np.mean(np.abs(np.log10(np.abs(each))) < 12) for each in (values, values.byteswap()))
+            return bool(len(values) > 8 and other > own + 0.3)
+        if stated and not (line & 127).any():  # eight bits shifted into sixteen are smoother the other way round
+            return False
+        own, other = (np.abs(np.diff(each.astype(float))) for each in (line, line.byteswap()))
+        return bool(other.mean() < 0.25 * own.mean() and np.median(other) < np.median(own))

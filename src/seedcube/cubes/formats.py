@@ -4,16 +4,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from seedcube.cubes.cube import MAX_PIXELS, Cube, with_units
-from seedcube.cubes.envi import open_envi
+from seedcube.cubes.axes import band_axis
+from seedcube.cubes.cube import Cube, with_units
+from seedcube.cubes.envi import open_envi, read_wavelengths
 from seedcube.cubes.header import read_header
+from seedcube.cubes.photos import open_photo
 from seedcube.errors import SeedcubeError, listing
 
-PHOTO_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp")
+PHOTO_SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".webp")
+UNREAD_SUFFIXES = (".heic", ".heif", ".avif", ".dng", ".cr2", ".nef", ".npz", ".h5", ".hdf5", ".cu3", ".cu3s", ".hsd")
 TIFF_SUFFIXES = (".tif", ".tiff")
 ARRAY_SUFFIXES = (".mat", ".npy", *TIFF_SUFFIXES)
 MAX_UNMAPPED_BYTES = 8_000_000_000
@@ -41,14 +43,22 @@ def open_cube(source: Source, wavelengths: Wavelengths = None, like: Cube | None
     path = source.path
     if source.data is None:
         raise SeedcubeError(f"{path} has no data file beside it, such as {path.stem}.raw. Copy both files.")
+    suffix = path.suffix.lower()
     try:
-        if source.header is not None:
-            return open_envi(read_header(source.header), path, wavelengths)
-        if path.suffix.lower() in PHOTO_SUFFIXES or (path.suffix.lower() in TIFF_SUFFIXES and is_photo(path)):
-            return _open_photo(path)
-        if path.suffix.lower() not in ARRAY_SUFFIXES:
+        header = None if source.header is None else read_header(source.header)
+        if header and suffix not in ARRAY_SUFFIXES:
+            return open_envi(header, path, wavelengths)
+        if suffix in PHOTO_SUFFIXES or (like is None and header is None and is_photo(path)):
+            return _parse(open_photo, path)
+        if suffix in UNREAD_SUFFIXES:
+            raise SeedcubeError(f"{path} is in a format that Seedcube does not read. Export it as ENVI, TIFF or PNG.")
+        if suffix not in ARRAY_SUFFIXES:
             raise SeedcubeError(f"{path} has no ENVI header beside it, such as {path.stem}.hdr. Copy both files.")
         array, listed = read_array(path)
+        if header and wavelengths is None:
+            bands = header.whole("bands", 1)
+            listed = read_wavelengths(header, bands)["listed"]
+            listed = np.arange(1.0, bands + 1) if listed is None else listed
     except OSError as error:
         raise SeedcubeError(f"{path} cannot be read: {error.strerror or error}. Check the file.") from error
     return cube_from_array(path, array, listed if wavelengths is None else wavelengths, like)
@@ -60,15 +70,14 @@ def cube_from_array(path: Path, array: NDArray[Any], wavelengths: Wavelengths, l
         frame = array.reshape(len(array), -1)
         array = (frame if len(frame) == len(like.stored) else frame.T)[:, None]
         return Cube(path, array)
+    array = array.squeeze() if array.ndim > 3 else array
     if array.ndim != 3 or not array.size:
         raise SeedcubeError(f"{path} holds an array of shape {array.shape}. A scan has lines, samples and bands.")
     count = len(like.stored) if like is not None else None if wavelengths is None else len(wavelengths)
     axes = [axis for axis in (2, 0, 1) if count in (None, array.shape[axis])] or [2, 0]
     if like is not None:
         axes = [axis for axis in axes if array.shape[1 if axis == 2 else 2] == like.shape[2]] or axes
-    elif count is None:
-        axes = [2, 0]
-    axis = axes[0] if len(axes) == 1 or array.dtype.kind not in "uif" else _band_axis(array, axes)
+    axis = axes[0] if len(axes) == 1 or array.dtype.kind not in "uif" else band_axis(array, axes)
     return Cube(path, np.moveaxis(array, axis, 0), **with_units(wavelengths))
 
 
@@ -89,23 +98,6 @@ def is_photo(path: Path) -> bool:
         return bool(_parse(check, path))
     except SeedcubeError:
         return False
-
-
-def _band_axis(array: NDArray[Any], axes: list[int]) -> int:
-    """Along the bands, neighbouring slices are the same picture; along the others, the picture changes."""
-
-    def sameness(axis: int) -> float:
-        slices = np.moveaxis(array, axis, 0)
-        steps = [-(-size // most) for size, most in zip(slices.shape, (24, 96, 96), strict=True)]
-        few = np.nan_to_num(slices[:: steps[0], :: steps[1], :: steps[2]].astype(float), posinf=0, neginf=0)
-        # What is constant along either side of a slice, such as a lamp's curve, says nothing.
-        few = few - few.mean(1, keepdims=True)
-        few = (few - few.mean(2, keepdims=True)).reshape(len(few), -1)
-        energy = np.linalg.eigvalsh(few @ few.T)
-        return float(energy[-1] / energy.sum()) if energy.sum() > 0 and len(few) > 1 else 0.0
-
-    with np.errstate(all="ignore"):
-        return max(axes, key=sameness)
 
 
 def _parse(read: Callable[[Path], Content], path: Path) -> Content:
@@ -172,15 +164,3 @@ def _read_matlab(path: Path) -> tuple[NDArray[Any], Wavelengths]:
 def _check_bytes(path: Path, size: int) -> None:
     if size > MAX_UNMAPPED_BYTES:
         raise SeedcubeError(f"{path} unpacks to {size / 1e9:.0f} GB, over the limit of 8 GB. Save it as ENVI or .npy.")
-
-
-def _open_photo(path: Path) -> Cube:
-    # Decoded from bytes, as OpenCV cannot open a Chinese path on Windows.
-    content = np.fromfile(path, np.uint8)
-    picture = _parse(lambda _: cv2.imdecode(content, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH), path)
-    if picture is None:
-        raise SeedcubeError(f"{path} is damaged, truncated or not a picture. Copy or export it again.")
-    if picture.shape[0] * picture.shape[1] > MAX_PIXELS:
-        raise SeedcubeError(f"{path} has over {MAX_PIXELS:,} pixels. Scale it down.")
-    scale = np.iinfo(picture.dtype).max if picture.dtype.kind == "u" else 1
-    return Cube(path, np.moveaxis(picture, 2, 0)[::-1], photo=True, scale=scale)

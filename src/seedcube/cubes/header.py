@@ -18,7 +18,7 @@ _BRACED = rf"\s{{0,20}}+\{{((?:[^}}\n]++|\}}(?![ \t,]*+(?:;|$))|\n(?!{_KEY}=\s{{
 _BARE = r"(.*+(?:\n[ \t,]*+[-+.\d][-+.,;\deE \t]*+$)*+)"  # the rest of the line, and any lines of numbers below it
 _FIELD = re.compile(rf"^({_KEY})=(?:{_BRACED}|{_BARE})", re.MULTILINE)
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+(?:,\d+)?(?:[eE][-+]?\d+)?")
-_UNIT = re.compile(r"\(?(?:nm|[uµμ]m|nanomet(?:er|re)s?|micromet(?:er|re)s?)\)?", re.IGNORECASE)
+_UNIT = re.compile(r"\(?(?:nm|[uµμ\ufffd]m|nanomet(?:er|re)s?|micromet(?:er|re)s?)\)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def read_header(path: Path) -> Header:
     if len(content) > MAX_HEADER_BYTES:
         raise header.error(f"it is over {MAX_HEADER_BYTES // 1_000_000} MB, too long for an ENVI header")
     # All that is needed is ASCII. Without its NULs, a header that Notepad saved as UTF-16 is that too.
-    text = content.decode("ascii", "ignore").replace("\0", "")
+    text = content.decode("utf-8", "replace").replace("\0", "")
     for key, listed, bare in _FIELD.findall(_COMMENT.sub("", "\n".join(text.splitlines()))):
         key, value = _plain(key), (listed or bare).strip()
         earlier = header.fields.setdefault(key, value)
@@ -96,4 +96,4 @@ def parse_numbers(text: str, count: int) -> NDArray[np.float64]:
 
 
 def _plain(key: str) -> str:
-    return re.sub(r"[\s_]", "", key).lower()
+    return re.sub(r"[\s_\ufeff\ufffd]", "", key).lower()

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from seedcube.cubes.envi import DATA_SUFFIXES, data_names
-from seedcube.cubes.formats import ARRAY_SUFFIXES, PHOTO_SUFFIXES, Source
+from seedcube.cubes.formats import ARRAY_SUFFIXES, PHOTO_SUFFIXES, UNREAD_SUFFIXES, Source
+from seedcube.cubes.header import read_header
 from seedcube.errors import SeedcubeError
 from seedcube.folders import MANIFEST, UNFINISHED, is_output, read_manifest
 
@@ -31,8 +32,13 @@ def own_folder(source: Source) -> Path:
 
 
 def is_list(source: Source) -> bool:
-    """Whether a NumPy or MATLAB file holds no cube, but wavelengths, labels or a mask."""
+    """Whether a file holds no cube, but wavelengths, labels, a mask or single spectra."""
     try:
+        if source.header:
+            header = read_header(source.header)
+            kind = header.text("file type").lower()
+            point = header.number("lines") == header.number("samples") == 1
+            return point or header.number("bands") == 1 or "library" in kind or "classification" in kind
         if source.path.suffix.lower() == ".npy":
             return bool(np.load(source.path, mmap_mode="r", allow_pickle=False).ndim < 3)
         if source.path.suffix.lower() == ".mat":
@@ -56,15 +62,17 @@ def sources_in(folder: Path, names: list[str]) -> list[Source]:
         base = header[:-4]
         spelt = (base + name[len(base) :] if base + name[len(base) :] in exact else name for name in data_names(header))
         options = [name if name in exact else by_lower_case.get(name) for name in spelt] + [by_stem.get(base)]
+        # ENVI keeps the wavelengths of a TIFF that it exports in a header beside it.
+        options += [by_lower_case.get(f"{base}{suffix}".lower()) for suffix in ARRAY_SUFFIXES]
         found = [name for name in options if name]
         data = next((name for name in found if name not in taken), None)
-        if data or not (found or any(f"{base}{suffix}".lower() in by_lower_case for suffix in ARRAY_SUFFIXES)):
+        if data or not found:
             sources.append(Source(folder / data if data else None, folder / header))
             taken.add(data)
     described = {stem(source).lower() for source in sources}
     for name in names:
         base, suffix = os.path.splitext(name.lower())
-        headless = suffix in DATA_SUFFIXES and suffix != ".dat" and base not in described
+        headless = suffix in (*DATA_SUFFIXES, *UNREAD_SUFFIXES) and base not in described
         if name not in taken and (suffix in _WHOLE or headless or (name == "raw" and name not in described)):
             sources.append(Source(folder / name))
     return sources
@@ -72,7 +80,7 @@ def sources_in(folder: Path, names: list[str]) -> list[Source]:
 
 def source_at(path: Path) -> Source:
     """The cube that a path names, by its header or its data file."""
-    if path.suffix.lower() in _WHOLE:
+    if path.suffix.lower() in PHOTO_SUFFIXES:
         return Source(path)
     near = [name for name in os.listdir(path.parent) if name.lower().startswith(path.stem.lower().split(".")[0])]
     return next((source for source in sources_in(path.parent, near) if path in source), Source(path))
@@ -93,7 +101,7 @@ def walk(root: Path, deep: bool = True) -> Iterator[Source]:
             raise SeedcubeError(f"{root} holds over {MAX_FILES:,} files. Give the folder of the scans alone.")
         seen.add(os.path.realpath(place))
         ours = set(_written(folder)) if MANIFEST in names or UNFINISHED in folders else set()
-        left_out = (*_SYSTEM_FOLDERS, *(("calibrations", "metadata") if "capture" in folders else ()))
+        left_out = (*_SYSTEM_FOLDERS, *(("calibrations", "metadata") if "capture" in map(str.lower, folders) else ()))
         folders[:] = [
             name
             for name in sorted(folders)

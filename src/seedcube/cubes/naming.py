@@ -15,9 +15,13 @@ _CERTAIN: dict[Kind, str] = {
     r"|全?[黑暗]色?(?:板|参考|参比|校正|标定|帧|电流|场|背景)(?:校正|参考|图像)?|全黑",
 }
 _POSSIBLE: dict[Kind, str] = {
-    "white": rf"(?<![a-z])(?:white|teflon|ptfe|blanco?|weiss|bai|wr|w){_END}|白",
-    "dark": rf"(?<![a-z])(?:dark|black|noir|dunkel|hei|dc|d){_END}|[黑暗]",
+    "white": rf"(?<![a-z])(?:white|teflon|ptfe|blanco?|branco|bianco|weiss|weiß|bai|wr|w){_END}|白"
+    r"|^(?:reference|ref|standard|panel|tile|flat|calibration|参考板?|参比|标准板|校正板?)(?=[ \d]*$)",
+    "dark": rf"(?<![a-z])(?:dark|black|noir|dunkel|schwarz|negro|nero|preto|bias|shutter|hei|dc|d){_END}|[黑暗]",
 }
+# Words for what seeds lie on, as in white_plate_3 or 小麦_黑色背景.
+_GROUND = re.compile("plate|背景")
+_BOARD = re.compile("board|field|frame|panel|tile|standard|板")
 _CALIBRATED = re.compile(r"^(?:reflectance|refl|rt) | (?:reflectance|refl|ref|rf|rd|rt|corr|corrected|calibrated|cal)$")
 _NOT_A_CLASS = re.compile(
     r"(?:(?:scan|tray|plate|rep|replicate|day|session|batch|run|capture|sample)s? ?\d*|\d{4} ?\d\d ?\d\d[\d t]*"
@@ -47,8 +51,32 @@ def reference_role(name: str) -> Role | None:
             if found := re.search(pattern, text):
                 subject = words(f"{text[: found.start()]} {text[found.end() :]}")
                 bare = text in ("white", "dark", "black", "白", "黑", "暗")
-                return Role(kind, subject, patterns is _CERTAIN, bare)
+                doubtful = (subject and _GROUND.search(found[0])) or (
+                    re.search(r"[^\d ]", subject) and _BOARD.search(found[0])
+                )
+                return Role(kind, subject, patterns is _CERTAIN and not doubtful, bare)
     return None
+
+
+def holds_references(folder: str) -> bool:
+    return bool(reference_role(folder) or re.match("ref|cal|参考|校正", folder.lower()))
+
+
+def says_calibrated(name: str) -> bool:
+    return bool(re.search(r"\b(?:reflectance|calibrated|corrected)\b|反射率|校正后", words(name)))
+
+
+def says_radiance(name: str) -> bool:
+    return bool(re.search(r"\b(?:rad|radiance)\b|辐亮度", words(name)))
+
+
+def says_band(name: str) -> bool:
+    return bool(re.search(r"(?:\bband ?\d+|\d{3} ?nm|\d{3} \d+ ?nm)$", words(name)))
+
+
+def legible(name: str) -> str:
+    """Text that can be stored. An archive from another system may leave bytes in a name that are not UTF-8."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def raw_name(name: str) -> str | None:

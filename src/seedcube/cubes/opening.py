@@ -11,6 +11,7 @@ from seedcube.cubes.calibration import MOST_REFLECTANCE, Calibration, from_refer
 from seedcube.cubes.cube import ALL, Cube, with_units
 from seedcube.cubes.finding import Scan
 from seedcube.cubes.formats import open_cube
+from seedcube.cubes.naming import raw_name, says_calibrated, says_radiance
 from seedcube.cubes.references import Frame, average, average_region, longest_run, open_reference, row_medians
 from seedcube.errors import SeedcubeError
 
@@ -56,11 +57,13 @@ def _open_with(scan: Scan, wavelengths: list[float] | None) -> Cube:
 
 def calibrate(cube: Cube, scan: Scan, optics: Optics) -> Opened:
     if cube.photo:
-        return Opened(cube, from_scale(cube, cube.scale or 1), "photo")
+        return Opened(cube, from_scale(cube, optics.scale or cube.scale or 1), "photo")
     if optics.white_region is not None:
         return _by_region(cube, scan, optics, optics.white_region)
     high = _high(cube, 1) if cube.stored.dtype.kind == "f" or "gain" in cube.per_band else np.inf
     scale = 1 if high <= MOST_REFLECTANCE and (not cube.scale or high > 0.01) else optics.scale or cube.scale
+    if says_radiance(cube.path.stem) and not says_calibrated(cube.path.stem) and raw_name(cube.path.stem) is None:
+        scale = optics.scale or cube.scale  # radiance is often below 1 too
     try:
         white = open_reference(scan.white, cube, "white")
     except SeedcubeError:
@@ -172,8 +175,15 @@ def _panel(cube: Cube, panel: float | list[list[float]] | None) -> NDArray[np.fl
 def _no_white(cube: Cube) -> str:
     high = _high(cube, 1)
     strip = " It seems to show a white strip: to use that, give white_region=auto." if find_strip(cube) else ""
+    likely = 1 if high <= MOST_REFLECTANCE else 100 if high <= 150 else 10000
+    if says_calibrated(cube.path.stem):
+        return (
+            f"{cube.path} is named as calibrated, but its values reach {high:.0f} and it does not state its scale. "
+            f"Give scale= the stored value of a reflectance of 1, such as scale={likely}; or, for raw counts, "
+            "white=FILE and dark=FILE."
+        )
     return (
-        f"{cube.path} holds raw counts (up to about {high:.0f}), and no white reference was found for it. Give "
-        "white=FILE and dark=FILE, or white_region= for a panel in the scene. If it is calibrated already, give "
-        f"scale=, such as scale={100 if high <= 150 else 10000}.{strip}"
+        f"{cube.path} holds raw counts or radiance (up to about {float(f'{high:.2g}'):g}), and no white reference was "
+        "found for it. Give white=FILE and dark=FILE, or white_region= for a panel in the scene. If it is calibrated "
+        f"already, give scale=, such as scale={likely}.{strip}"
     )

@@ -9,9 +9,12 @@ import numpy as np
 from seedcube.cubes.calibration import MOST_REFLECTANCE, typical_high
 from seedcube.cubes.cube import Cube
 from seedcube.cubes.formats import Source, open_cube
-from seedcube.cubes.listing import is_list, own_folder, stem
-from seedcube.cubes.naming import Kind, Role, reference_role, words
+from seedcube.cubes.listing import WRAPPERS, is_list, own_folder, stem
+from seedcube.cubes.naming import Kind, Role, holds_references, reference_role, words
 from seedcube.errors import SeedcubeError
+
+# The share of the lamp's curve that a dark may show. An empty black tray shows about 0.04.
+NAMED_DARK_LIGHT, UNNAMED_DARK_LIGHT = 0.02, 0.003
 
 
 def find_roles(cubes: list[Source], root: Path) -> dict[Source, Role]:
@@ -28,11 +31,43 @@ def find_roles(cubes: list[Source], root: Path) -> dict[Source, Role]:
     for source, role in roles.items():
         if role.certain or role.bare:
             spellings[role.kind].add(words(stem(source)))
-    return {
+    roles = {
         source: role
         for source, role in roles.items()
         if role.certain or _is_reference(source, role, rivals=len(spellings[role.kind]) > 1)
     }
+    return _with_true_darks(roles, cubes)
+
+
+def _with_true_darks(roles: dict[Source, Role], cubes: list[Source]) -> dict[Source, Role]:
+    """A dark shows no trace of the lamp. So an empty tray named d_3 is none, and a lens_cap beside the white is one."""
+    whites = {source.path.parent: source for source, role in roles.items() if role.kind == "white"}
+    for source, role in list(roles.items()):
+        if role.kind == "dark" and not (role.certain or role.bare):
+            white = next((whites[folder] for folder in source.path.parents if folder in whites), None)
+            if white and _light(source, white) > NAMED_DARK_LIGHT:
+                del roles[source]
+    darkened = {source.path.parent for source, role in roles.items() if role.kind == "dark"}
+    for source in cubes:
+        folder = source.path.parent
+        unnamed = source not in roles and folder in whites and folder not in darkened
+        if unnamed and abs(_light(source, whites[folder])) < UNNAMED_DARK_LIGHT and _is_even(open_cube(source), 1):
+            roles[source] = Role("dark", "", certain=False)
+    return roles
+
+
+def _light(source: Source, white: Source) -> float:
+    """How much of the white's spectrum a cube's mean spectrum holds; NaN where that cannot be told."""
+    if not (source.header and white.header):
+        return np.nan
+    try:
+        own, lamp = (open_cube(each).sample(4).mean((1, 2)) for each in (source, white))
+    except SeedcubeError:
+        return np.nan
+    # A calibrated cube has lost the lamp's curve too, but lies far below the white's counts.
+    if len(own) != len(lamp) or not lamp.std() > 0.1 * lamp.mean() or not 1 < own.mean() < 0.5 * lamp.mean():
+        return np.nan
+    return float(np.cov(own, lamp, bias=True)[0, 1] / lamp.var())
 
 
 def _is_reference(source: Source, role: Role, rivals: bool) -> bool:
@@ -56,7 +91,11 @@ def _is_even(cube: Cube, axis: int) -> bool:
     few = np.nan_to_num(lines[:: steps[0], steps[1] // 2 :: steps[1], :: steps[2]].astype(np.float32))
     changes = few - few.mean(0)
     changes -= changes.mean(2, keepdims=True)
-    return bool(len(few) < 4 or changes.std() <= max(np.diff(changes, axis=0).std(), 0.03 * np.abs(few).mean()))
+    if len(few) < 4:
+        return True
+    level, picture = np.abs(few).mean(), np.abs(changes.mean(1))
+    spotted = np.count_nonzero(picture > max(0.25 * level, 10 * np.median(picture))) >= 8  # by a few seeds
+    return bool(not spotted and changes.std() <= max(np.diff(changes, axis=0).std(), 0.03 * level))
 
 
 class References:
@@ -65,7 +104,7 @@ class References:
     def __init__(self, roles: dict[Source, Role], scans: list[Source], root: Path) -> None:
         self.root = root
         self.own: dict[tuple[Path, str, Kind], list[Source]] = defaultdict(list)
-        self.shared: dict[tuple[Path, Kind], list[tuple[Source, str]]] = defaultdict(list)
+        self.shared: dict[tuple[Path, Kind], list[tuple[Source, list[str]]]] = defaultdict(list)
         served = {(folder, words(stem(scan))) for scan in scans for folder in scan.path.parents} if roles else set()
         holding = {folder for folder, _ in served}
         for source, (kind, subject, *_) in sorted(roles.items(), key=lambda item: item[0].path):
@@ -73,7 +112,13 @@ class References:
             if (home, subject) in served or subject == words(own_folder(source).name) != "":
                 self.own[home, subject, kind].append(source)
             else:
-                self.shared[home, kind].append((source, subject))
+                between = source.path.parts[len(home.parts) : -1]  # as in references/day1/white
+                told = [name for name in between if not holds_references(name) and name.lower() not in WRAPPERS]
+                self.shared[home, kind].append((source, _tokens(" ".join([*told, subject]))))
+
+    def are_own(self, scan: Source) -> bool:
+        """Whether a white is named after this scan."""
+        return any((folder, words(stem(scan)), "white") in self.own for folder in scan.path.parents)
 
     def find(self, scan: Source, kind: Kind) -> tuple[Source, ...]:
         name = words(stem(scan))
@@ -81,12 +126,19 @@ class References:
             if own := self.own.get((folder, name, kind)):
                 return tuple(own)
             if shared := self.shared.get((folder, kind)):
-                told = set(_tokens(str(scan.path.relative_to(folder).with_name(name))))
-                matching = [source for source, subject in shared if subject and set(_tokens(subject)) <= told]
-                plain = [source for source, subject in shared if not subject]
-                return tuple(matching or plain or [source for source, _ in shared])
+                told = _tokens(str(scan.path.relative_to(folder).with_name(name or "_")))
+                fits = [_fit(subject, told) for _, subject in shared]
+                best = max(fits)
+                return tuple(source for (source, _), fit in zip(shared, fits, strict=True) if fit == best)
         return ()
 
 
+def _fit(subject: list[str], told: list[str]) -> float:
+    """How well the rest of a reference's name fits a scan's: in order, in any order, by saying nothing, or not."""
+    if not set(subject) <= set(told):
+        return -1
+    return len(subject) if f" {' '.join(subject)} " in f" {' '.join(told)} " or not subject else 0.5
+
+
 def _tokens(name: str) -> list[str]:
-    return [token.lstrip("0") for token in re.findall(r"\d+|[^\W\d_]+", name.lower())]
+    return [token.lstrip("0") or "0" for token in re.findall(r"\d+|[^\W\d_]+", name.lower())]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from seedcube.cubes.cube import SIMULATED
 from seedcube.errors import listing
 from seedcube.seeds.measuring import BACKGROUND, FIRST_QUANTILE, MEAN, SPREAD, STATISTICS
 from seedcube.seeds.parts import COLUMNS, Outlines, Part, StoredPixels, StoredTray, load_part, pixel_path
@@ -114,7 +115,9 @@ def describe(entries: Sequence[Entry], grid: Grid) -> list[str]:
                 entry.name
             )
     notes = [
-        f"{note} ({'every scan' if len(names) == len(entries) > 3 else listing(names, 3)})."
+        f"{note}."
+        if note == SIMULATED and len(names) == len(entries)
+        else f"{note} ({'every scan' if len(names) == len(entries) > 3 else listing(names, 3)})."
         for note, names in scans.items()
     ]
     if (skipped := ~grid.usable()).any():

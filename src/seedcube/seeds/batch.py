@@ -13,6 +13,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from seedcube.cubes.finding import Scan
+from seedcube.cubes.naming import legible
 from seedcube.cubes.opening import open_scan
 from seedcube.cubes.references import file_state
 from seedcube.errors import SeedcubeError
@@ -98,7 +99,7 @@ def extract_batch(
             failures[scan.name] = outcome
         elif expect is not None and outcome.count != expect:
             miscounted.append(outcome)
-            failures[scan.name] = (
+            failures[scan.name] = legible(
                 f"{scan.source.path} has {outcome.count} seeds, but expect={expect}. Look at the overlay that "
                 "`seedcube extract` draws; then scan it again, or change min_area=, max_area= or expect=."
             )
@@ -132,6 +133,10 @@ def _extract(settings: Settings, item: tuple[Scan, Path]) -> Entry | str:
         ):
             part = extract_scan(opened, settings, pixels)
     except SeedcubeError as error:
-        return str(error) if scan.source.path.stem in str(error) else f"{scan.source.path}: {error}"
+        return legible(str(error) if scan.source.path.stem in str(error) else f"{scan.source.path}: {error}")
+    except OSError:  # such as a full disk, which is no fault of this scan
+        raise
+    except Exception as error:  # one odd scan must not cost the rest
+        return legible(f"{scan.source.path} could not be extracted ({type(error).__name__}: {error}). Check the file.")
     save_part(path, part)
     return Entry.of(scan.name, part, path)

@@ -1,6 +1,7 @@
 """One scan to its seeds: segment a few bands, then calibrate only the seeds' boxes."""
 
 import io
+import tempfile
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from seedcube.cubes.cube import transposed
+from seedcube.cubes.envi import check_interleave
 from seedcube.cubes.finding import Scan
 from seedcube.cubes.formats import Source, cube_from_array
 from seedcube.cubes.opening import Opened, Optics, calibrate
@@ -29,7 +31,7 @@ MOST_SEED_REFLECTANCE = 1.5
 LARGE_PIXELS = 3_000_000  # a larger scan is segmented on three channels, to bound the memory
 VARIANCE_CHANNELS = 16
 SEGMENTATION_KEYS = ("variance", "region", "min_area", "max_area", "split_touching")
-_BLOCK_BYTES = 256_000_000  # of the file, mapped at a time
+_BLOCK_BYTES = 64_000_000  # of the file, mapped at a time
 Box = tuple[slice, slice]
 
 
@@ -80,6 +82,8 @@ def extract_scan(opened: Opened, settings: Settings, pixels: BinaryIO | None) ->
     image = _picture(opened, settings)
     options = {"region": settings.region, "min_area": settings.min_area, "max_area": settings.max_area}
     found = segment(image, variance=settings.variance is not None, split=settings.split_touching, **options)
+    if len(found.seeds):
+        check_interleave(cube)
     overlay = draw_overlay(image[..., ::-1] if cube.photo else image, found)
     del image
     table = np.column_stack([np.arange(1.0, len(found.seeds) + 1), *(found.seeds[name] for name in COLUMNS[1:])])
@@ -106,16 +110,11 @@ def extract_scan(opened: Opened, settings: Settings, pixels: BinaryIO | None) ->
             "Check the exposure and the references, and scan it again."
         )
     statistics = statistics[: len(kept)]
-    if len(kept) and (typical := np.nanmedian(statistics[:, MEAN, usable])) > MOST_SEED_REFLECTANCE:
-        raise SeedcubeError(
-            f"{cube.path}: its seeds have a reflectance of {typical:.3g} ({opened.method}). Check that the white "
-            "reference shows the panel; for a grey panel give panel=, and for a calibrated scan scale=."
-        )
     given = np.isfinite(statistics[:, MEAN]).all(0) | usable
     _fill_gaps(statistics, cube.wavelengths)
     notes = [*cube.notes, *calibration.notes]
     if len(kept) < len(table):
-        notes.append("Seeds on saturated or dead pixels were rejected")
+        notes.append("Seeds that cannot be measured were rejected")
     return Part(
         wavelengths=cube.wavelengths,
         quality=calibration.quality,
@@ -141,7 +140,7 @@ def _picture(opened: Opened, settings: Settings) -> NDArray[np.float32]:
     cube = opened.cube
     bands = _channels(opened, settings.variance)
     _, lines, samples = cube.shape
-    planes = np.empty((len(bands), lines, samples), np.float32)
+    planes = _room((len(bands), lines, samples))
     step = max(1, min(_BLOCK_BYTES * lines // cube.stored.nbytes, 500_000 // samples))
     for start in range(0, lines, step):
         block = slice(start, start + step)
@@ -150,6 +149,17 @@ def _picture(opened: Opened, settings: Settings) -> NDArray[np.float32]:
     if opened.panel is not None:
         planes[:, *opened.panel] = np.nan
     return np.moveaxis(planes, 0, 2)
+
+
+def _room(shape: tuple[int, int, int]) -> NDArray[np.float32]:
+    """Room for a picture: for a large one, in a temporary file, whose pages the system can take back."""
+    if shape[1] * shape[2] <= LARGE_PIXELS:
+        return np.empty(shape, np.float32)
+    with tempfile.TemporaryFile() as file:
+        # Written out, because a full disk under a sparse mapping would kill the process without a word.
+        file.writelines([bytes(4 * shape[2])] * (shape[0] * shape[1]))
+        file.flush()
+        return np.asarray(np.memmap(file, np.float32, "r+", shape=shape))
 
 
 def _channels(opened: Opened, variance: list[float] | None) -> NDArray[np.intp]:
@@ -204,6 +214,8 @@ def _unfit(measured: Measured, usable: NDArray[np.bool_]) -> str | None:
         return "is saturated in most of its pixels"
     if np.isnan(measured.statistics[MEAN, usable]).sum() > max(1, usable.sum() // 50):
         return "lies on dead pixels"
+    if 2 * np.count_nonzero(measured.statistics[MEAN, usable] > MOST_SEED_REFLECTANCE) > usable.sum():
+        return "is far brighter than the white; for a grey panel give panel=, and for a calibrated scan scale="
     return None
 
 

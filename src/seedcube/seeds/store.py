@@ -74,6 +74,7 @@ def read_store(folder: Path, index: Index, tolerant: bool = False) -> SeedSet:
 
 def is_intact(folder: Path, index: Index) -> bool:
     try:
+        _read(pd.read_parquet, folder / TABLE)
         for stamp in index["scans"].values():
             load_part(part_path(folder, stamp))
     except SeedcubeError:
@@ -105,19 +106,26 @@ def write_index(folder: Path, seeds: SeedSet, /, **entries: Any) -> None:
 
 def write_table_spectra(folder: Path, seeds: SeedSet) -> None:
     np.save(folder / SPECTRA, seeds.spectra)
-    write_spectra(folder, seeds.wavelengths, [(seeds.table["seed_id"], seeds.spectra)])
+    ids = seeds.table["seed_id"]
+    write_spectra(folder, seeds.wavelengths, [(ids, seeds.spectra)], ids)
 
 
 def write_spectra(
-    folder: Path, wavelengths: NDArray[np.float64], chunks: Iterable[tuple[pd.Series, NDArray[np.float32]]]
+    folder: Path,
+    wavelengths: NDArray[np.float64],
+    chunks: Iterable[tuple[pd.Series, NDArray[np.float32]]],
+    names: Iterable[str],
 ) -> None:
-    """Write spectra.csv through Arrow, which formats numbers some twenty times faster than pandas."""
+    """Write spectra.csv through Arrow, which formats numbers some twenty times faster than pandas.
+
+    Excel needs a byte order mark if any of the `names` that the ids are made of is not ASCII.
+    """
     import pyarrow as pa
     import pyarrow.csv
 
     headings = ["seed_id", *(f"{wavelength:.10g}" for wavelength in wavelengths)]
     with (folder / "spectra.csv").open("wb") as file:
-        file.write((",".join(headings) + "\n").encode())
+        file.write((",".join(headings) + "\n").encode("utf-8" if all(map(str.isascii, names)) else "utf-8-sig"))
         for ids, spectra in chunks:
             inert = ids.astype("string[python]").str.replace(FORMULA_START, "'", regex=True).tolist()
             columns = [pa.array(inert, pa.string()), *map(pa.array, np.ascontiguousarray(spectra.T))]

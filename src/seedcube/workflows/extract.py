@@ -124,6 +124,7 @@ def _extract_scans(path: Path, out: Path, config: Config) -> Extraction:
             raise SeedcubeError(
                 f"{out} holds {listing(lost)}, which this run would lose. Choose another out=, or add overwrite=true."
             )
+        store.clear_except_parts(work, stamps.values())  # again, for what a killed worker left
         try:
             _write(work, found, batch, settings, config, scans=kept, request=request, origin=origin)
         except SeedcubeError as error:
@@ -141,7 +142,7 @@ def _write(work: Path, found: Found, batch: Batch, settings: Settings, config: C
             tables.append(chunk.table if batch.entries else chunk.table[:0])
             yield tables[-1]["seed_id"], chunk.spectra[: len(tables[-1]), grid.given].round(6)
 
-    store.write_spectra(work, grid.wavelengths[grid.given], spectra())
+    store.write_spectra(work, grid.wavelengths[grid.given], spectra(), (entry.name for entry in entries))
     table = pd.concat(tables, ignore_index=True)
     table = table.fillna(dict.fromkeys(table.select_dtypes(exclude="number"), ""))
     notes = (*found.notes, *describe(batch.entries, grid))
