@@ -38,6 +38,13 @@ def test_a_file_that_was_not_announced_replaces_nothing_unasked(tmp_path):
     assert (tmp_path / "extra.csv").read_text() == "mine"
 
 
+def test_a_result_of_another_kind_is_never_replaced(tmp_path):
+    write(tmp_path, "run")
+    with pytest.raises(SeedcubeError, match="finished run"), output_folder(tmp_path, "prediction", [], overwrite=True):
+        pass
+    assert (tmp_path / "a.txt").read_text() == "run"
+
+
 def test_a_full_disk_keeps_the_finished_result(tmp_path):
     write(tmp_path, "first")
     with pytest.raises(OSError), output_folder(tmp_path, "run", ["a.txt"], overwrite=True) as work:

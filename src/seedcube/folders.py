@@ -72,6 +72,8 @@ def output_folder(
     """
     names, inputs = list(names), list(inputs)
     check_free(out, names, overwrite, inputs)
+    if (held := (read_manifest(out) or {}).get("kind", kind)) != kind:
+        raise SeedcubeError(f"{out} holds a finished {held}, which a {kind} never replaces. Choose another out=.")
     created = [folder for folder in (out, *out.parents) if not folder.exists()]
     out.mkdir(parents=True, exist_ok=True)
     work = out / UNFINISHED

@@ -86,7 +86,7 @@ class SeedSet:
         groups: ArrayLike | None = None,
     ) -> "SeedSet":
         """Make a seed set of (seeds, bands) spectra; `groups` names the scan of each seed."""
-        values = np.asarray(spectra, dtype=np.float32)
+        values = np.asarray(spectra, dtype=np.float32, order="C")
         if values.ndim != 2 or not np.isfinite(values).all():
             raise SeedcubeError("Spectra must be a (seeds, bands) array of finite numbers.")
         count, bands = values.shape
@@ -97,7 +97,8 @@ class SeedSet:
         seed_id = np.arange(1, count + 1).astype(str)
         table = pd.DataFrame({"seed_id": seed_id, "scan": scan, "label": label, "group": scan, "flags": ""})
         order = np.argsort(grid)
-        return cls(table, values[:, order], grid[order], np.ones(bands, bool), "band" if wavelengths is None else "nm")
+        values = values if (np.diff(order) == 1).all() else values.take(order, axis=1)
+        return cls(table, values, grid[order], np.ones(bands, bool), "band" if wavelengths is None else "nm")
 
     def __len__(self) -> int:
         return len(self.table)

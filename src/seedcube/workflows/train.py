@@ -13,6 +13,7 @@ import pandas as pd
 from seedcube import __version__
 from seedcube.deploy.writer import write_model
 from seedcube.errors import SeedcubeError
+from seedcube.evaluation.lots import scan_correlation
 from seedcube.files import write_csv, write_json, write_text
 from seedcube.folders import FORMAT, UNFINISHED, check_free, output_folder, read_manifest
 from seedcube.models.base import Model
@@ -134,6 +135,7 @@ def _export(path: Path, fitted: Fitted, outcome: Outcome) -> None:
             "new_scans_tested": outcome.evaluation.new_scans_tested,
             "accuracy": test["accuracy"],
             "interval": test["interval"],
+            "scan_correlation": scan_correlation(outcome.evaluation.predictions),
         },
     )
 

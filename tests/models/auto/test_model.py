@@ -65,7 +65,7 @@ def test_many_seeds_are_learned_through_landmarks(monkeypatch):
     monkeypatch.setattr(heads, "MOST_LANDMARKS", 100)
     seeds, new = rings(2000, 0), rings(300, 1)
     head = heads.fit_kernel(
-        heads.Space(seeds.spectra, (seeds.labels == "out") * 1, seeds.groups, 0), 1e-3, 2, 0.03, False
+        heads.Space(seeds.spectra, (seeds.labels == "out") * 1, seeds.groups, 0), 1e-3, heads.KernelShape()
     )
     assert head.weights.shape == (100, 2)
     assert (head.scores(new.spectra).argmax(axis=1) == (new.labels == "out")).mean() > 0.97

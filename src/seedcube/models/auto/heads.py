@@ -1,6 +1,7 @@
 """Classifiers in a space whitened by the scatter within classes. Each gives a score a class, on a scale of its own."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,18 +73,28 @@ class Centres:
         return graph.reduce("LogSumExp", fit, keepdims=False)
 
 
+class KernelShape(NamedTuple):
+    sharpness: float = 2.0  # the mean squared distance between seeds, in kernel widths
+    penalty: float = 0.03
+    focus: bool = False  # first stretch the space along the directions in which a trial fit changes fastest
+    laplace: bool = False  # exp(-distance), whose long tail suits classes with outliers; otherwise Gaussian
+
+
 @dataclass(frozen=True)
 class KernelRidge:
-    """Ridge regression of one-hot classes on a Gaussian kernel, whose width is part of the projection."""
+    """Ridge regression of one-hot classes on a kernel, whose width is part of the projection."""
 
     distances: _Distances
     weights: Matrix
+    laplace: bool
 
     def scores(self, features: Matrix) -> Matrix:
-        return np.exp(-self.distances(features)) @ self.weights
+        return _kernel(self.distances(features), self.laplace) @ self.weights
 
     def to_onnx(self, graph: Graph, x: Tensor) -> Tensor:
-        return graph.op("MatMul", graph.op("Exp", graph.op("Neg", self.distances.to_onnx(graph, x))), self.weights)
+        squared = self.distances.to_onnx(graph, x)
+        kernel = graph.op("Exp", graph.op("Neg", graph.op("Sqrt", squared) if self.laplace else squared))
+        return graph.op("MatMul", kernel, self.weights)
 
 
 @dataclass(frozen=True)
@@ -128,8 +139,8 @@ def fit_centres(space: Space, shrinkage: float, clusters: int = 1) -> Centres:
     return Centres(_Distances(space.scatter.mean, projection, centres), clusters, radius)
 
 
-def fit_kernel(space: Space, shrinkage: float, sharpness: float, penalty: float, focus: bool) -> KernelRidge:
-    """With `focus`, the space is first stretched along the directions in which a trial fit changes fastest."""
+def fit_kernel(space: Space, shrinkage: float, shape: KernelShape) -> KernelRidge:
+    sharpness, penalty, focus, laplace = shape
     seeds, projection = space.whitened(shrinkage)
     onehot = np.eye(space.classes)[space.targets] - 1 / space.classes
     landmarks = np.random.default_rng(0).permutation(len(seeds))[:MOST_LANDMARKS]
@@ -138,18 +149,25 @@ def fit_kernel(space: Space, shrinkage: float, sharpness: float, penalty: float,
         seeds, projection = seeds @ stretch, projection @ stretch
     scale = _kernel_scale(seeds, sharpness)
     points = seeds[landmarks] * scale
-    gram = np.exp(-_squared_distances(points, points))
+    gram = _kernel(_squared_distances(points, points), laplace)
     if len(seeds) <= MOST_LANDMARKS:
         weights = _solve(gram, penalty, onehot[landmarks])
     else:
         # Nystrom: every seed is fitted, but through the landmarks, so memory does not grow with the seeds.
         normal, moment = penalty * gram, np.zeros((len(points), space.classes))
         for start in range(0, len(seeds), CHUNK):
-            kernel = np.exp(-_squared_distances(seeds[start : start + CHUNK] * scale, points))
+            kernel = _kernel(_squared_distances(seeds[start : start + CHUNK] * scale, points), laplace)
             normal += kernel.T @ kernel
             moment += kernel.T @ onehot[start : start + CHUNK]
         weights = _solve(normal, 1e-9 * normal.diagonal().mean(), moment)
-    return KernelRidge(_Distances(space.scatter.mean, projection * scale, points), weights)
+    return KernelRidge(_Distances(space.scatter.mean, projection * scale, points), weights, laplace)
+
+
+def _kernel(squared: Matrix, laplace: bool = False) -> Matrix:
+    """The kernel of these squared distances, which are used up."""
+    if laplace:
+        np.sqrt(squared, out=squared)
+    return np.exp(np.negative(squared, out=squared), out=squared)
 
 
 def _kernel_scale(seeds: Matrix, sharpness: float) -> float:
@@ -160,7 +178,7 @@ def _kernel_scale(seeds: Matrix, sharpness: float) -> float:
 def _gradient_stretch(seeds: Matrix, onehot: Matrix) -> Matrix:
     """A root of the mean outer product of a kernel fit's gradients, as in recursive feature machines."""
     points = seeds * _kernel_scale(seeds, 2.0)
-    gram = np.exp(-_squared_distances(points, points))
+    gram = _kernel(_squared_distances(points, points))
     near = gram[:GRADIENT_SEEDS].copy()
     if onehot.shape[1] > GRADIENT_OUTPUTS:
         onehot = onehot @ np.random.default_rng(0).normal(size=(onehot.shape[1], GRADIENT_OUTPUTS))
@@ -187,9 +205,9 @@ def _subclasses(seeds: Matrix, targets: Targets, clusters: int) -> Targets:
 
 
 def _squared_distances(rows: Matrix, points: Matrix) -> Matrix:
-    distances = rows @ (-2 * points.T)
-    distances += (rows * rows).sum(axis=1)[:, None]
-    distances += (points * points).sum(axis=1)
+    # The norms ride along as two more columns, which spares two passes over the result.
+    left = np.column_stack([rows, (rows * rows).sum(axis=1), np.ones(len(rows))])
+    distances = left @ np.column_stack([-2 * points, np.ones(len(points)), (points * points).sum(axis=1)]).T
     return np.maximum(distances, 0, out=distances)
 
 

@@ -11,19 +11,25 @@ from numpy.typing import NDArray
 
 from seedcube.evaluation.splits import Split
 from seedcube.models.auto.blend import calibrate, stack, trust
-from seedcube.models.auto.heads import Head, Space, Targets, fit_centres, fit_kernel, fit_linear
+from seedcube.models.auto.heads import Head, KernelShape, Space, Targets, fit_centres, fit_kernel, fit_linear
 from seedcube.models.auto.views import Block, Matrix, View, view_name
 
 Family = Literal["LDA", "mixture LDA", "kernel ridge", "standard LDA"]
 SHRINKAGES = (1e-12, 1e-9, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 10.0)
 KERNEL_SHRINKAGES = (1e-6, 1e-4, 1e-2)
-KERNEL_SHAPES = [(0.3, 0.003, False), (1.0, 0.5, False), (3.0, 0.03, True)]
+KERNEL_SHAPES = (
+    KernelShape(0.3, 0.003),
+    KernelShape(1.0, 0.5),
+    KernelShape(3.0, 0.03, focus=True),
+    KernelShape(1.0, 0.01, laplace=True),
+)
+FIRST_SHAPE = KernelShape()
 STANDARD_SHRINKAGE = 1e-7
 DRIFT = 100.0
 FEW_SCANS = 24
 KEPT_A_FAMILY = 5
-# Inputs beyond the spectrum make a model file harder to use, so they must cut the log loss by this much.
-EXTRAS_MARGIN = 0.01
+# Inputs beyond the spectrum make a model file harder to use, so each must cut the log loss by a share and a margin.
+EXTRAS_SHARE, EXTRAS_MARGIN = 0.1, 0.02
 
 
 @dataclass(frozen=True)
@@ -33,13 +39,11 @@ class Candidate:
     shrinkage: float
     family: Family = "LDA"
     clusters: int = 1
-    sharpness: float = 2.0
-    penalty: float = 0.03
-    focus: bool = False
+    kernel: KernelShape = FIRST_SHAPE
 
     def fit(self, space: Space) -> Head:
         if self.family == "kernel ridge":
-            return fit_kernel(space, self.shrinkage, self.sharpness, self.penalty, self.focus)
+            return fit_kernel(space, self.shrinkage, self.kernel)
         if self.family == "standard LDA":
             return fit_linear(space, self.shrinkage)
         return fit_centres(space, self.shrinkage, self.clusters)
@@ -49,7 +53,9 @@ class Candidate:
         settings += ["ignores scan drift"] * bool(self.drift)
         settings += [f"{self.clusters} clusters a class"] * (self.clusters > 1)
         if self.family == "kernel ridge":
-            settings += [f"sharpness {self.sharpness:g}", f"penalty {self.penalty:g}", *["learned metric"] * self.focus]
+            sharpness, penalty, focus, laplace = self.kernel
+            settings += ["Laplace" if laplace else "Gaussian", f"sharpness {sharpness:g}", f"penalty {penalty:g}"]
+            settings += ["learned metric"] * focus
         return {"features": view_name(self.view), "classifier": self.family, "settings": ", ".join(settings)}
 
 
@@ -101,12 +107,12 @@ class Search:
         # LDA is blind to how a filter weighs the bands and a kernel is not, so the unfiltered view goes on too.
         plain = replace(best, view=(spectral[0], *useful))
         self._linear(plain.view, [best.drift])
-        for start in dict.fromkeys([self._best(view=plain.view), best]):
-            self._deepen(start)
-        blend = self._stacked()
+        self._deepen(self._best(view=plain.view))
         if len(drifts) > 1 and len(set(self.groups)) <= FEW_SCANS:
-            return self._guarded(blend, spectral, useful)
-        return blend
+            return self._guarded(self._stacked(), spectral, useful)
+        if best.view != plain.view:
+            self._deepen(best)
+        return self._stacked()
 
     def _linear(self, view: View, drifts: Sequence[float]) -> None:
         # Shrinkages far below the least variance of the view all give the same model.
@@ -126,7 +132,7 @@ class Search:
                 self._linear((*base, *chosen, extra), drifts)
                 self._linear((*chosen, extra), drifts)
             best = self._best()
-            if self.trials[best].loss > before - EXTRAS_MARGIN:
+            if self.trials[best].loss > (1 - EXTRAS_SHARE) * before - EXTRAS_MARGIN:
                 self.trials = kept
                 break
             chosen = tuple(block for block in best.view if block in extras)
@@ -145,7 +151,7 @@ class Search:
             for shrinkage in sorted({start.shrinkage, kernel.shrinkage / 10})
             for clusters in (2, 3, 5)
         )
-        self._try(replace(kernel, sharpness=s, penalty=p, focus=focus) for s, p, focus in KERNEL_SHAPES)
+        self._try(replace(kernel, kernel=shape) for shape in KERNEL_SHAPES)
 
     def _best(self, family: Family | None = None, view: View | None = None) -> Candidate:
         """The candidate with the least loss, of this family and view if one was tried."""
