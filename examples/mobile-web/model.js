@@ -11,7 +11,7 @@ export async function loadModel(bytes) {
   const metadata = readMetadata(bytes);
   const [name, ...others] = Object.keys(metadata.inputs);
   if (others.length || !["spectra", "image"].includes(name)) {
-    throw new Error(`This page gives a model one crop or one spectrum, and this one needs ${[name, ...others].join(" and ")}.`);
+    throw new Error(`This page gives a model one crop or one spectrum, and this one needs ${[name, ...others].join(" and ")}. Train with model.extras=false, or another model.`);
   }
   const { bands, size } = metadata.inputs[name];
   const shape = name === "image" ? [bands.length, size, size] : [metadata.wavelengths.length];
@@ -42,9 +42,23 @@ function readMetadata(bytes) {
   const text = (entry, number) => new TextDecoder().decode(fields(entry, number)[0]);
   const entry = fields(bytes, METADATA_FIELD).find((each) => text(each, 1) === "seedcube");
   if (!entry) throw new Error("This file is damaged, or is not a Seedcube model.");
-  const metadata = JSON.parse(text(entry, 2));
-  if (metadata.format > FORMAT) throw new Error("This model is from a newer Seedcube. Use that version's page.");
-  return metadata;
+  const description = text(entry, 2);
+  if (description.match(/"format": (\d+)/)?.[1] > FORMAT) {
+    throw new Error("This model is from a newer Seedcube. Use that version's page.");
+  }
+  if (crc32(bytes.subarray(0, -8)) !== parseInt(new TextDecoder().decode(bytes.subarray(-8)), 16)) {
+    throw new Error("This file is damaged. Copy it again.");
+  }
+  return JSON.parse(description);
+}
+
+function crc32(bytes) {
+  let sum = ~0;
+  for (let at = 0; at < bytes.length; at++) {
+    sum ^= bytes[at];
+    for (let bit = 0; bit < 8; bit++) sum = (sum >>> 1) ^ (0xedb88320 & -(sum & 1));
+  }
+  return ~sum >>> 0;
 }
 
 function fields(bytes, number) {

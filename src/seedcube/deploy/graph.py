@@ -21,6 +21,7 @@ class Graph:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
         self._inputs: list[onnx.ValueInfoProto] = []
+        self._columns: dict[object, Tensor] = {}
 
     def input(self, name: str, shape: Sequence[int]) -> Tensor:
         """Declare a float32 input of this shape a seed."""
@@ -48,7 +49,16 @@ class Graph:
 
     def columns(self, x: Tensor, index: ArrayLike) -> Tensor:
         """These positions of the last axis, as float64."""
-        return self.cast(self.op("Gather", x, np.asarray(index, dtype=np.int64), axis=-1), np.float64)
+        places = np.asarray(index, dtype=np.int64)
+        key = (x, places.shape, places.tobytes())
+        if key not in self._columns:  # a classifier and its novelty score mostly ask for the same
+            # Gather copies value by value, and Core ML lacks it.
+            if places.ndim == 1 and len(places) and places[0] >= 0 and (np.diff(places) == 1).all():
+                taken = self.op("Slice", x, places[:1], places[-1:] + 1, np.array([-1], np.int64))
+            else:
+                taken = self.op("Gather", x, places, axis=-1)
+            self._columns[key] = self.cast(taken, np.float64)
+        return self._columns[key]
 
     def affine(self, x: Tensor, weight: ArrayLike, bias: ArrayLike) -> Tensor:
         """x @ weight + bias, in float64."""

@@ -21,6 +21,9 @@ from seedcube.seeds.seedset import SeedSet
 
 PRECISIONS = ("full", "float16", "int8")
 MOST_LOSS = 0.01  # of held-out accuracy
+MOST_CONFIDENCE_SHIFT = 0.05  # on average; rounding can ruin the probabilities and leave their order
+MOST_SHIFT_A_WEIGHT = 0.005
+MOST_TRIED_WEIGHTS = 30
 MOST_NOVELTY_RISE = 1.5  # past this, rounding noise would drown what makes a seed unknown
 MOST_HELD_OUT = 5000
 
@@ -37,6 +40,7 @@ class Measures:
 class MobileModel:
     content: bytes
     form: str
+    inputs: dict[str, tuple[int, ...]]  # their shapes
     float64: bool  # such arithmetic stays on a phone's CPU
     checker: dict[str, str]
     held_out: int
@@ -69,6 +73,8 @@ def make_mobile(shipped: bytes, evaluated: bytes, training: SeedSet, held_out: S
         if (was - now).max() > MOST_LOSS + 1e-9:
             worst = np.argmax(was - now)
             failures.append(f"with {form}, accuracy falls from {was[worst]:.1%} to {now[worst]:.1%}")
+        elif not (shift := np.max(list(map(_shift, before, after)))) <= MOST_CONFIDENCE_SHIFT:
+            failures.append(f"with {form}, confidences move by {shift:.0%}")
         elif not rise <= MOST_NOVELTY_RISE:
             failures.append(f"with {form}, unknown seeds could no longer be told from known ones")
         else:
@@ -84,6 +90,7 @@ def make_mobile(shipped: bytes, evaluated: bytes, training: SeedSet, held_out: S
             return MobileModel(
                 content,
                 form,
+                {name: (1, *shape) for name, shape in final.file.shapes.items()},
                 has_float64(graphs[-1]),
                 check_for_phones(content),
                 len(labels),
@@ -120,6 +127,26 @@ def _forms(model: _Source, precision: str) -> Iterator[tuple[str, Callable[[_Sou
         "full precision" if precision == "full" else f"{precision} weights",
         lambda source: round_weights(source.graph, source.weights, precision),
     )
+    if precision != "full" and len(model.weights) <= MOST_TRIED_WEIGHTS and _robust_weights(model, precision):
+        yield (
+            f"{precision} for the weights that bear it",
+            lambda source: round_weights(source.graph, _robust_weights(source, precision), precision),
+        )
+
+
+def _robust_weights(source: _Source, precision: str) -> set[str]:
+    """Those that can be rounded with no harm to the training seeds. A whitening, for one, magnifies every error."""
+    exact = source.file.run(source.inputs)
+
+    def harm(name: str) -> float:
+        rounded = _load(round_weights(source.graph, {name}, precision), source.file.metadata)
+        return _shift(exact, rounded.run(source.inputs))
+
+    return {name for name in source.weights if harm(name) <= MOST_SHIFT_A_WEIGHT}
+
+
+def _shift(before: Scores, after: Scores) -> float:
+    return float(np.abs(after.probabilities - before.probabilities).max(axis=1).mean())
 
 
 def _load(graph: onnx.ModelProto, metadata: Metadata) -> ModelFile:

@@ -127,7 +127,7 @@ class Novelty:
         shared = op("Add", graph.squared_distances(whitened, self.shared.centres), TINY)
         nearest = graph.reduce("Min", shared, keepdims=False)
 
-        principal = op("Slice", projected, [0], [own.centres.shape[1]], [1])  # Core ML has no Gather
+        principal = graph.columns(projected, range(own.centres.shape[1]))
         along = op("Sub", op("MatMul", principal, stored(own.axes)), own.offsets)
         along = op("Reshape", op("Mul", along, along), np.array([-1, *own.inside.shape]))
         cross = graph.affine(principal, -2 * own.centres.T, (own.centres**2).sum(axis=1))

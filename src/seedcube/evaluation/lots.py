@@ -61,7 +61,9 @@ def assess_purity(
     rates, seeds = _ErrorRates(held_out, declared, counts, int(alien.sum())), len(called)
 
     def decide(size: int) -> tuple[tuple[float, float], Verdict | None]:
-        low, high = rates.interval(accepted * size / seeds, most * size / seeds, size)
+        corrected = rates.interval(accepted * size / seeds, most * size / seeds, size)
+        # No correction makes a lot purer than if every seed that is not foreign had counted.
+        low, high = map(min, corrected, exact_interval(size * (1 - alien.mean()), size))
         verdict = minimum and ("pass" if low >= minimum else "fail" if high < minimum else "undecided")
         return (low, high), verdict or None  # type: ignore[return-value]
 
@@ -73,7 +75,7 @@ def assess_purity(
             middle = int(np.ceil(np.sqrt(too_few * enough)))
             too_few, enough = (middle, enough) if decide(middle)[1] == "undecided" else (too_few, middle)
         more = enough - seeds
-    estimate = float(np.clip(rates.correct(accepted / seeds), *interval))
+    estimate = float(np.clip(min(rates.correct(accepted / seeds), 1 - alien.mean()), *interval))
     exact = exact_interval(accepted, seeds)
     return Purity(
         seeds, accepted, accepted / seeds, exact, estimate, interval, rates.sensitivity, minimum, verdict, more
@@ -103,7 +105,7 @@ def effective_confusion(confusion: ArrayLike, evaluation: Mapping[str, Any]) -> 
 def scan_correlation(predictions: pd.DataFrame) -> float:
     """How much of the variance in being right lies between scans of a class, from held-out label, predicted and group.
 
-    It is the intraclass correlation's upper 80% bound, because few scans often agree by chance.
+    It is the intraclass correlation's upper 90% bound, because few scans often agree by chance.
     """
     rows = predictions[predictions["group"] != ""]
     right = (rows["label"] == rows["predicted"]).astype(float)
@@ -113,7 +115,7 @@ def scan_correlation(predictions: pd.DataFrame) -> float:
         return 0.0
     scan_means = by_scan.transform("mean")
     between = ((scan_means - right.groupby(rows["label"]).transform("mean")) ** 2).sum() / (scans - classes)
-    between /= fdtri(scans - classes, len(rows) - scans, 0.2)
+    between /= fdtri(scans - classes, len(rows) - scans, 0.1)
     within = ((right - scan_means) ** 2).sum() / (len(rows) - scans)
     return float(max(between - within, 0) / max(between + (len(rows) / scans - 1) * within, 1e-12))
 
@@ -159,8 +161,8 @@ class _ErrorRates:
             informative = sensitivity > mistaken
             purity = np.where(informative, (shares - mistaken) / np.where(informative, sensitivity - mistaken, 1), side)
             bounds.append(float(np.clip(np.quantile(purity, abs(side - TAIL)), 0, 1)))
-        # No correction makes a sample more telling than one without a single impurity, or without a pure seed.
-        return min(bounds[0], exact_interval(seeds, seeds)[0]), max(*bounds, exact_interval(0, seeds)[1])
+        # No correction makes a sample more telling than one without a single pure seed.
+        return bounds[0], max(*bounds, exact_interval(0, seeds)[1])
 
 
 def _beta(random: np.random.Generator, hits: ArrayLike, misses: ArrayLike) -> NDArray[np.float64]:

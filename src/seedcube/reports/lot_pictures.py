@@ -15,7 +15,9 @@ from seedcube.reports.page import Picture
 # Okabe and Ito's colours, which colour-blind readers tell apart, and then darker ones.
 PALETTE = ["#009e73", "#e69f00", "#56b4e9", "#cc79a7", "#f0e442", "#d55e00", "#0072b2", "#8c6d31", "#9467bd", "#a6d854"]
 OTHER, UNKNOWN, GROUND = "#b5bcb7", "#1d2521", "#f3f5f3"
-WIDTH, LINE = 720, 24
+WIDTH, LINE = 600, 24
+BAR = 190  # the longest, so that the chart's text can still be read at a phone's width
+LEGEND_SCALE = 1.25  # a phone shrinks a tray's picture
 MOST_BARS = 30
 
 
@@ -37,13 +39,13 @@ def counts_picture(counts: pd.Series, unknown: int, colours: Mapping[str, str]) 
     left = max(_width(name) for name, _, _ in bars) + 10
     shapes = []
     for row, (name, count, colour) in enumerate(bars):
-        top, length = row * LINE, (WIDTH - 200 - left) * count / longest
+        top, length = row * LINE, BAR * count / longest
         shapes += [
             _text(left - 8, top + 16, name, 'text-anchor="end"'),
             f'<rect x="{left}" y="{top + 3}" width="{length:.1f}" height="17" fill="{colour}"/>',
             _text(left + length + 6, top + 16, f"{count:,} ({count / total:.1%})"),
         ]
-    return _svg(WIDTH - 70, len(bars) * LINE, shapes, "Seeds of each class. An unknown seed is in no class.")
+    return _svg(left + BAR + 130, len(bars) * LINE, shapes, "Seeds of each class. An unknown seed is in no class.")
 
 
 def tray_picture(scan: str, labels: NDArray[np.int32], seeds: pd.DataFrame, colours: Mapping[str, str]) -> Picture:
@@ -70,16 +72,18 @@ def tray_picture(scan: str, labels: NDArray[np.int32], seeds: pd.DataFrame, colo
     entries = [(f"{_short(name)}: {count}", colours[name]) for name, count in known.items() if colours[name] != OTHER]
     rest = sum(count for name, count in known.items() if colours[name] == OTHER)
     entries += [(f"other classes: {rest}", OTHER)] * bool(rest) + [(f"unknown: {seeds['unknown'].sum()}", UNKNOWN)]
-    left, top, width = 0, height + 8, max(width, 400)
+    left, top, width = 0, 0, max(width, 400)
+    shapes.append(f'<g transform="translate(0 {height + 8}) scale({LEGEND_SCALE})">')
     for text, colour in entries:
-        if left and left + _width(text) + 20 > width:
+        if left and left + _width(text) + 20 > width / LEGEND_SCALE:
             left, top = 0, top + LINE
         shapes += [
             f'<rect x="{left}" y="{top}" width="14" height="14" fill="{colour}"/>',
             _text(left + 19, top + 12, text),
         ]
         left += _width(text) + 32
-    return _svg(width, top + LINE - 4, shapes, f"{scan}: {len(seeds):,} seeds, numbered as in predictions.csv.")
+    height += round(LEGEND_SCALE * (top + LINE))
+    return _svg(width, height, [*shapes, "</g>"], f"{scan}: {len(seeds):,} seeds, numbered as in predictions.csv.")
 
 
 def _bgr(colour: str) -> NDArray[np.uint8]:

@@ -130,9 +130,14 @@ def _doubtful(lot: Lot) -> list[Block]:
     if not len(odd):
         return []
     odd = odd.sort_values("novelty", ascending=False)
-    columns = {"Seed": odd["seed_id"], "Nearest class": odd["predicted"], "Confidence": odd["confidence"]}
-    shown = pd.DataFrame(columns | {"Novelty": odd["novelty"].astype(float).round(2)})
-    shown["Unknown"] = odd["unknown"].map({True: "yes", False: ""})
+    shown = pd.DataFrame(
+        {
+            "Seed": odd["seed_id"],
+            "Called": odd["predicted"].mask(odd["unknown"], "unknown, near " + odd["predicted"]),
+            "Novelty": odd["novelty"].astype(float).round(2),
+            "Confidence": odd["confidence"].mask(odd["unknown"]),
+        }
+    )
     which = f"not {lot.declared}" if lot.declared else "uncertain"
     caption = f"Seeds that are unknown or {which}, the strangest first."
     return [Table(shown, caption, percent=["Confidence"], most=30)]

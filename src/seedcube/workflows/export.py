@@ -48,6 +48,7 @@ class ExportResult:
                 *rows,
                 f"Accuracy is on {mobile.held_out:,} held-out seeds; latency is for one seed on one core here.",
                 f"ONNX Runtime's mobile checker says {verdicts}." + f" {reason} on the phone's CPU." * on_cpu,
+                f"Inputs: {', '.join(f'{name} {list(shape)}' for name, shape in mobile.inputs.items())}.",
                 f"Model: {self.model_file}",
             ]
         )
