@@ -39,6 +39,14 @@ def test_strange_spectra_are_unknown_whatever_bands_the_model_sees(model, new_se
     assert model(new_seeds(1, CHANGES[change]))["unknown"].mean() >= 0.95
 
 
+def test_one_scan_of_each_class_still_lets_new_scans_pass_and_stops_stones(seeds, new_seeds):
+    screen = fit_screen(seeds[seeds.table["scan"].str.endswith("_01")], ["image"])
+    lot = new_seeds(4, counts=(8, 8), stones=4)
+    (scores,) = onnxruntime.InferenceSession(base64.b64decode(screen)).run(None, {"spectra": lot.spectra})
+    assert (scores[lot.labels == "stone"] > 1).all()
+    assert (scores[lot.labels != "stone"] > 1).mean() < 0.05
+
+
 def test_a_model_of_a_photos_colours_is_screened_by_shape(seeds):
     assert fit_screen(seeds, ["spectra"]) is None
     screen = onnxruntime.InferenceSession(base64.b64decode(fit_screen(replace(seeds, source="photo"), ["spectra"])))

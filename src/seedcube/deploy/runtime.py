@@ -20,7 +20,7 @@ from seedcube.seeds.seedset import SeedSet
 
 OUTPUTS = ["probabilities", "novelty"]
 MAX_BYTES = 2**31  # protobuf's own limit
-BATCH_VALUES = 100_000  # input values in one call: few enough to stay in a core's cache
+BATCH_VALUES = 40_000  # input values in one call: few enough to stay in a core's cache
 CROPS_AT_ONCE = 256
 OTHER_SCALE = 20
 

@@ -16,6 +16,7 @@ from seedcube.features.inputs import make_inputs
 from seedcube.seeds.seedset import SeedSet
 
 MARGIN = 2  # times the score that 5% of known seeds exceed, so that the screen adds few false alarms of its own
+BLIND_MARGIN = 20  # where classes lack a second scan to show how spectra drift; ordinary drift reaches about this
 
 
 def fit_screen(seeds: SeedSet, inputs: Collection[str]) -> str | None:
@@ -35,5 +36,7 @@ def fit_screen(seeds: SeedSet, inputs: Collection[str]) -> str | None:
     novelty = Novelty.fit(features, seeds.labels, seeds.groups)
     if not novelty.least_threshold:
         return None
-    score = graph.op("Div", novelty.distance_to_onnx(graph, tensor), MARGIN * novelty.least_threshold)
+    blind = name == "spectra" and seeds.table.groupby("label")["group"].nunique().median() < 2
+    limit = (BLIND_MARGIN if blind else MARGIN) * novelty.least_threshold
+    score = graph.op("Div", novelty.distance_to_onnx(graph, tensor), limit)
     return base64.b64encode(graph.build({"novelty": (score, [])}).SerializeToString()).decode()

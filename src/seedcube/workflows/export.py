@@ -35,8 +35,8 @@ class ExportResult:
     def summary(self) -> str:
         mobile = self.mobile
         rows = [
-            f"{name:<8}{each.bytes / 1e6:>7.2f} MB{each.milliseconds:>9.2f} ms{each.accuracy:>10.1%}{each.unknown:>9.1%}"
-            for name, each in (("Before", mobile.before), ("After", mobile.after))
+            f"{name:<8}{got.bytes / 1e6:>7.2f} MB{got.milliseconds:>9.2f} ms{got.accuracy:>10.1%}{got.unknown:>9.1%}"
+            for name, got in (("Before", mobile.before), ("After", mobile.after))
         ]
         verdicts = ", ".join(f"{name}: {verdict}" for name, verdict in mobile.checker.items())
         on_cpu = mobile.float64 or set(mobile.checker.values()) == {"no"}
