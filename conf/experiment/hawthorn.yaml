@@ -2,7 +2,7 @@
 defaults:
   - override /model: bp_rf
 
-test_size: 0.2  # and a quarter of the rest validates, which makes 6:2:2
+test_size: 0.2  # and each validation fold is a quarter of the rest, which makes 6:2:2
 
 # What `train` fits, and the settings that every pipeline below starts from.
 model:

@@ -1,7 +1,7 @@
 """Germination and vigour indices from a germination sheet.
 
 GI = sum(seedlings new on day d / d), and VI = GI x seedling mass. A row is a dish, with a column of counts for each
-day, or one seed, with a column `day` that is empty if it never germinated.
+day; a dish on one `day`, with its `count`; or one seed, with a `day` that is empty if it never germinated.
 """
 
 import re
@@ -19,10 +19,12 @@ from seedcube.seeds.sheet_keys import find_key
 
 DAY_COUNTS = re.compile(r"(?:days?|d|第)?(\d{1,3})(?:st|nd|rd|th)?(?:days?|d|天|日)?")
 DAY = re.compile(r"(germinat(ion|ed)(on)?)?days?((of|to)germinat(ion|e))?|发芽(天数|时间|日)|天数")
-MASS = re.compile(r".*(mass|weight|质量|[鲜干苗]重).*")
+COUNT = re.compile(r"(n|no|number)?(of)?(new(ly)?)?(seeds?)?(count|germinated|seedlings)s?|n|number|(新增)?发芽(粒)?数")
+MASS = re.compile(r"(?!.*(seed(?!ling)|kernel|grain|粒|种子)).*(mass|weight|质量|[鲜干苗]重).*")
 SEEDLING = re.compile(r".*(seedling|shoot|fresh|苗|鲜).*")
 TREATMENT = re.compile(r"(treatment|ag(e)?ing|处理|老化).*|label|class|grade|variety|lot|等级|品种")
 NOTHING = {"", "-", "–", "—", "/", "na", "n/a", "none", "no", "never"}
+SUMS = {"total", "totals", "sum", "mean", "average", "sd", "合计", "总计", "平均", "平均值"}
 INDICES = ("GI", "VI")
 
 
@@ -39,7 +41,7 @@ class Germination:
 
     @property
     def treatment(self) -> str | None:
-        return next((name for name in self.sheet if TREATMENT.fullmatch(name_key(name))), None)
+        return _heading(self.sheet, TREATMENT)
 
     def summary(self) -> pd.DataFrame:
         """Each index's minimum, maximum, mean and coefficient of variation, per treatment."""
@@ -78,12 +80,13 @@ def read_germination(path: Path | str, counts: str | None = None) -> Germination
     if counts not in (None, "new", "cumulative"):
         raise SeedcubeError(f"germination_counts={counts} is unknown. Give new or cumulative.")
     sheet = read_sheet(path)
+    sheet = _by_dish(sheet[~sheet.map(name_key).isin(SUMS).any(axis=1)], path)
     days = {name: int(match[1]) for name in sheet if (match := DAY_COUNTS.fullmatch(name_key(name)))}
     used = sorted(days, key=days.__getitem__)
     if days:
         index = _dish_index(sheet[used], np.array([days[name] for name in used]), counts, path)
-    elif used := [name for name in sheet if DAY.fullmatch(name_key(name))][:1]:
-        day = _numbers(sheet[used[0]], path)
+    elif heading := _heading(sheet, DAY):
+        used, day = [heading], _numbers(sheet[heading], path)
         index = np.divide(1, day, out=np.zeros(len(day)), where=day > 0)
     else:
         raise SeedcubeError(
@@ -99,10 +102,34 @@ def read_germination(path: Path | str, counts: str | None = None) -> Germination
         indices["VI"] = np.where(index > 0, index * _numbers(sheet[masses[0]], path), 0)
     notes = () if masses else (f"{path.name} has no column of seedling mass, so there is no vigour index.",)
     names = sheet.drop(columns=[*used, *masses, *(name for name in INDICES if name in sheet)])
-    germination = Germination(path, names, indices, notes)
-    if (treatment := germination.treatment) is not None:  # a merged cell, or a name written once for its replicates
-        names[treatment] = names[treatment].mask(names[treatment] == "").ffill().fillna("")
-    return germination
+    return Germination(path, names, indices, notes)
+
+
+def _by_dish(sheet: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """With every row's treatment written out, and any rows of single days gathered into a column for each day."""
+    sheet = sheet.copy()
+    day, count, treatment = (_heading(sheet, pattern) for pattern in (DAY, COUNT, TREATMENT))
+    if treatment is not None:  # a merged cell, or a name written once for its replicates
+        sheet[treatment] = sheet[treatment].mask(sheet[treatment] == "").ffill().fillna("")
+    if day is None or count is None or not (to_numbers(sheet[count]) > 1).any():  # a single seed counts 0 or 1
+        return sheet
+    masses = [name for name in sheet if MASS.fullmatch(name_key(name))]
+    names = [name for name in sheet if name not in (day, count, *masses)]
+    cells = sheet.mask(sheet == "")
+    dishes = cells[names].ffill().groupby(names, sort=False, dropna=False).ngroup() if names else 0
+    days = _numbers(sheet[day], path)
+    long = pd.DataFrame({"dish": dishes, "day": days, "count": sheet[count]})
+    if len(bad := long[long.duplicated(["dish", "day"]) | (days % 1 != 0)]):
+        raise SeedcubeError(f"In {path}, row {bad.index[0]}, the day is missing or repeated. Give a dish a row a day.")
+    if len(long) > 1 and not long["dish"].duplicated().any():
+        raise SeedcubeError(f"In {path}, no dish has two days. Keep only columns that name the dish: {listing(names)}.")
+    wide = long.pivot(index="dish", columns="day", values="count").rename(columns="day {:.0f}".format)
+    rows = cells[names].ffill().join(cells[masses]).groupby(long["dish"]).last().join(wide)
+    return rows.fillna("").set_axis(long.index[~long["dish"].duplicated()])
+
+
+def _heading(sheet: pd.DataFrame, pattern: re.Pattern[str]) -> str | None:
+    return next((name for name in sheet if pattern.fullmatch(name_key(name))), None)
 
 
 def _dish_index(cells: pd.DataFrame, days: NDArray[np.int_], counts: str | None, path: Path) -> NDArray[np.float64]:

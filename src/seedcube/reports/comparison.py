@@ -12,7 +12,7 @@ from seedcube.reports.page import Block, Notice, Picture, Section, Stat, Stats, 
 from seedcube.reports.training import MOST_CLASSES_DRAWN, confusion_picture
 from seedcube.seeds.seedset import SeedSet
 
-SHARES = ["Validation", "Accuracy", "Precision", "Recall", "F1", "Harmonic F1"]
+SHARES = ["Validation", "Accuracy", "Precision", "Recall", "F1", "Harmonic F1", "Fitness"]
 HEADINGS = {
     "pipeline": "Pipeline",
     "validation_accuracy": "Validation",
@@ -24,6 +24,7 @@ HEADINGS = {
     "kappa": "Kappa",
     "errors": "Errors",
     "feature_count": "Features",
+    "fitness": "Fitness",
 }
 MOST_TABLES = 24
 
@@ -90,10 +91,10 @@ def _ranking(found: Comparison) -> list[Block]:
     table = found.table
     caption = (
         "Ranked by accuracy on validation seeds, which come from the training seeds. The other scores are on the test "
-        "seeds; the best of those owes something to luck, so quote the winner's."
+        "seeds; the best of those owes something to luck, so quote the winner's. results.csv has every row."
     )
     shown = table[[name for name in HEADINGS if name in table]].rename(columns=HEADINGS)
-    blocks: list[Block] = [Table(shown.round({"Kappa": 3}), caption, SHARES, most=40)]
+    blocks: list[Block] = [Table(shown.round({"Kappa": 3}), caption, SHARES, most=40 if len(shown) <= 40 else 15)]
     if "parameters" in table:
         networks = table.dropna(subset="parameters")
         cost = {

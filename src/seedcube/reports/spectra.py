@@ -72,7 +72,8 @@ def spa(axis: Axis, mean: Values, chosen: Values, errors: Values, offered: int) 
         left.set(xlabel="Bands in the chain", ylabel="Least validation RMSE")
         left.xaxis.set_major_locator(MaxNLocator(integer=True))
         _marked(right, axis, mean, chosen)
-        return sheet.picture(f"SPA kept {len(chosen)} of {offered} bands: {axis.names(chosen)}.")
+        among = f"{offered} bands" if offered == len(mean) else f"the {offered} bands chosen before it"
+        return sheet.picture(f"SPA kept {len(chosen)} (the line) of {among}: {axis.names(chosen)}.")
 
 
 def bands(axis: Axis, mean: Values, chosen: Values, what: str) -> Picture:

@@ -2,7 +2,6 @@
 
 from seedcube.spectra.cars import CARS
 from seedcube.spectra.preprocessing import MSC, SNV, Absorbance, MinMax, SavitzkyGolay
-from seedcube.spectra.scatter import ClassWhitener
 from seedcube.spectra.selection import BandUnion, EvenBands, LoadingPeaks, RandomBands, WavelengthRange
 from seedcube.spectra.spa import SPA
 
@@ -13,7 +12,6 @@ __all__ = [
     "SPA",
     "Absorbance",
     "BandUnion",
-    "ClassWhitener",
     "EvenBands",
     "LoadingPeaks",
     "MinMax",

@@ -1,16 +1,13 @@
 """Discriminant axes: the scatter of features of any units between and within classes."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from numpy.typing import NDArray
 
-from seedcube.spectra import checks
 from seedcube.spectra.preprocessing import Matrix
 from seedcube.spectra.selection import standard_deviations
+from seedcube.spectra.whitening import class_means
 
 
 class Scatter(NamedTuple):
@@ -23,14 +20,19 @@ class Scatter(NamedTuple):
     variances: Matrix  # (axes,)
 
     @classmethod
-    def of(cls, values: Matrix, codes: NDArray[np.intp], classes: int, extra: Matrix | None = None) -> "Scatter":
-        """`extra` are further residuals, for variation that should count for more than its share."""
+    def of(
+        cls, values: Matrix, codes: NDArray[np.intp], classes: int, scans: NDArray[np.intp] | None, drift: float
+    ) -> "Scatter":
+        """With `scans`, the scatter of their means counts `drift` times more, which damps what changes between them."""
         centre, deviations = values.mean(axis=0), standard_deviations(values)
         counts = np.bincount(codes, minlength=classes)
         residuals = values - centre
-        means = (codes == np.arange(classes)[:, None]) @ residuals / np.maximum(counts, 1)[:, None]
+        means = class_means(residuals, codes, classes)
         residuals -= means[codes]
-        residuals = residuals if extra is None else np.vstack([residuals, extra])
+        if scans is not None:
+            cells = np.unique(scans * classes + codes, return_inverse=True)[1]
+            offsets = class_means(residuals, cells) * np.sqrt(drift * np.bincount(cells))[:, None]
+            residuals = np.vstack([residuals, offsets])
         residuals /= deviations
         basis = None
         if 1.5 * (len(residuals) + classes) < values.shape[1]:  # few seeds span few of the bands' dimensions
@@ -53,30 +55,3 @@ class Scatter(NamedTuple):
         means = self.means @ weights
         total = (means.T * self.shares) @ means + np.diag(self.variances * gains**2)
         return weights @ np.linalg.eigh(total)[1][:, ::-1][:, :components]
-
-
-class ClassWhitener(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """Maps features so that each class is a round cloud, and optionally keeps the `n_components` that vary most."""
-
-    def __init__(self, shrinkage: float = 1e-6, n_components: int | None = None) -> None:
-        self.shrinkage = shrinkage
-        self.n_components = n_components
-
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        values, labels = validate_data(self, X, y, dtype=np.float64)
-        classes, codes = np.unique(labels, return_inverse=True)
-        components = None if self.n_components is None else checks.whole("n_components", self.n_components)
-        scatter = Scatter.of(values, codes, len(classes))
-        self.mean_ = scatter.centre
-        self.weights_ = scatter.whitening(checks.number("shrinkage", self.shrinkage, 0, 1), components)
-        self._n_features_out = self.weights_.shape[1]
-        return self
-
-    def transform(self, X: ArrayLike) -> Matrix:
-        check_is_fitted(self)
-        return (validate_data(self, X, dtype=np.float64, reset=False) - self.mean_) @ self.weights_
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        return tags

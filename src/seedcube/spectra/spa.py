@@ -3,15 +3,12 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import fdtri
 
 from seedcube.spectra import checks
 from seedcube.spectra.preprocessing import Matrix
 from seedcube.spectra.selection import BandSelector, Folds, fold_masks, responses, standard_deviations
-
-EXHAUSTED = 1e-12  # a band with less than this share of its variance left adds only rounding error
-CACHE_BYTES = 8_000_000  # chains advance together in batches that stay in the processor's cache
 
 
 class SPA(BandSelector):
@@ -40,6 +37,8 @@ class SPA(BandSelector):
         self.random_state = random_state
 
     def _choose(self, spectra: Matrix, y: Any) -> ArrayLike:
+        from seedcube.spectra.spa_chains import Regressions  # numba, which most models do not need
+
         longest = checks.whole("max_bands", self.max_bands)
         shortest = min(checks.whole("min_bands", self.min_bands), longest)
         targets = responses(y)
@@ -47,15 +46,11 @@ class SPA(BandSelector):
         values, targets = spectra - spectra[training].mean(axis=0), targets - targets[training].mean(axis=0)
         if self.scale:
             values /= standard_deviations(spectra[training])
-        regressions = _Regressions(values[training], targets[training], values[validation], targets[validation])
+        regressions = Regressions(values[training], targets[training], values[validation], targets[validation])
 
         bands = spectra.shape[1]
         longest = max(1, min(longest, bands, int(training.sum()) - 1))
-        batch = max(1, CACHE_BYTES // (8 * longest * regressions.table.shape[1]))
-        batches = [
-            regressions.chains(starts, longest) for starts in np.split(np.arange(bands), range(batch, bands, batch))
-        ]
-        chains, squares = (np.concatenate(part) for part in zip(*batches, strict=True))
+        chains, squares = regressions.chains(np.arange(bands)[:, None], longest)
         self.errors_ = np.sqrt(squares.min(axis=0) / targets[validation].size)
 
         shortest = max(1, min(shortest, int(np.isfinite(self.errors_).sum())))
@@ -68,48 +63,6 @@ class SPA(BandSelector):
         chosen = values[training][:, self.chain_]
         coefficients = np.linalg.lstsq(chosen, targets[training], rcond=None)[0]
         ranked = self.chain_[np.argsort(-np.linalg.norm(coefficients, axis=1) * chosen.std(axis=0), kind="stable")]
-        nested = regressions.chains(ranked[:1], len(ranked), ranked)[1][0, shortest - 1 :]
+        nested = regressions.chains(ranked[None], len(ranked))[1][0, shortest - 1 :]
         critical = fdtri(validation.sum(), validation.sum(), 0.75)
         return ranked[: shortest + np.argmax(nested <= critical * nested.min())]
-
-
-class _Regressions:
-    """A chain is a pivoted Cholesky factorisation of the Gram matrix. Carrying the targets and the validation rows
-    through it as further columns gives the validation error of every nested regression as well."""
-
-    def __init__(self, training: Matrix, targets: Matrix, validation: Matrix, truth: Matrix) -> None:
-        self.bands, self.classes = training.shape[1], targets.shape[1]
-        if len(validation) > self.bands + self.classes:  # a rotation keeps every residual's norm, in fewer rows
-            validation, truth = np.hsplit(np.linalg.qr(np.hstack([validation, truth]), mode="r"), [self.bands])
-        self.table = np.hstack([training.T @ training, training.T @ targets, validation.T])
-        self.truth = truth
-
-    def chains(
-        self, starts: NDArray[np.intp], length: int, order: NDArray[np.intp] | None = None
-    ) -> tuple[NDArray[np.intp], Matrix]:
-        """(starts, length) bands, and the squared validation error of each prefix. `order` dictates the bands."""
-        each = np.arange(len(starts))
-        variances = self.table.diagonal()
-        floor = EXHAUSTED * variances
-        left = np.tile(variances, (len(starts), 1))
-        factor = np.empty((len(starts), length, self.table.shape[1]))
-        chains = np.empty((len(starts), length), np.intp)
-        norms = np.empty((len(starts), length))
-        for step in range(length):
-            pivot = order[step : step + 1] if order is not None else left.argmax(axis=1) if step else starts
-            chains[:, step] = pivot
-            remaining = left[each, pivot]
-            norms[:, step] = np.where(remaining > floor[pivot], remaining, np.inf)
-            row = self.table[pivot] - (factor[each, :step, pivot][:, None] @ factor[:, :step])[:, 0]
-            row /= np.sqrt(norms[:, step, None])
-            factor[:, step] = row
-            left -= row[:, : self.bands] ** 2
-            left[each, pivot] = -np.inf
-
-        # A prefix predicts the sum of the outer products of its `scores` and `weights`; expand the square.
-        weights, scores = np.split(factor[:, :, self.bands :], [self.classes], axis=2)
-        cross = (scores @ scores.swapaxes(1, 2)) * (weights @ weights.swapaxes(1, 2))
-        gains = (cross * (2 * np.tri(length) - np.eye(length))).sum(axis=2)
-        gains -= 2 * ((scores @ self.truth) * weights).sum(axis=2)
-        squares = np.maximum((self.truth**2).sum() + gains.cumsum(axis=1), 0)
-        return chains, np.where(np.isinf(norms.cumsum(axis=1)), np.inf, squares)

@@ -1,6 +1,7 @@
 """`seedcube compare`: many pipelines on the same splits, and the winner as an ordinary run."""
 
 import json
+import math
 import shutil
 from collections import defaultdict
 from contextlib import suppress
@@ -40,6 +41,7 @@ FILES = [
     "vigour.csv",
     WINNER,
 ]
+ENOUGH_VALIDATION = 250  # seeds; fewer rank pipelines largely by luck
 FEW_PIPELINES = 12
 FEW_SEEDS = 20_000
 
@@ -173,8 +175,12 @@ def _runnable(pipelines: list[Pipeline], study: Study) -> tuple[list[Pipeline], 
 def _validation_folds(config: Config, study: Study, models: list[Model]) -> int:
     if config["validation_folds"] is not None:
         return checks.whole("validation_folds", config["validation_folds"], 1, INNER_FOLDS)
-    small = len(models) <= FEW_PIPELINES and len(study.seeds) <= FEW_SEEDS and len(study.plan.splits) == 1
-    return INNER_FOLDS if small and all(model.quick for model in models) else 1
+    if not all(model.quick for model in models):
+        return 1
+    if len(models) <= FEW_PIPELINES and len(study.seeds) <= FEW_SEEDS and len(study.plan.splits) == 1:
+        return INNER_FOLDS
+    a_fold = sum(len(split.train) for split in study.plan.splits) / INNER_FOLDS
+    return min(math.ceil(ENOUGH_VALIDATION / a_fold), INNER_FOLDS)
 
 
 def _save_winner(
@@ -197,7 +203,7 @@ def _network_sections(found: Comparison, tasks: list[Task]) -> list[Section]:
     for name in found.table["pipeline"]:
         if (task := first.get(name)) and task.fitting.folder:
             model = clone(task.models[0]).fit(task.seeds[task.trial.train], task.fitting)
-            sections = model.sections(task.seeds[task.trial.judged])
+            sections = [*model.choices(), *model.sections(task.seeds[task.trial.judged])]
             return [replace(section, title=f"{name}: {section.title}") for section in sections]
     return []
 

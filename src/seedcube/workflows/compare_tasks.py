@@ -24,7 +24,7 @@ from seedcube.evaluation.splits import Rows, inner_folds
 from seedcube.files import write_text
 from seedcube.models.base import Fitting, Model
 from seedcube.models.classical import figures
-from seedcube.models.classical.base import Classical
+from seedcube.models.classical.base import Classical, few_seeds
 from seedcube.models.classical.pipeline import Features
 from seedcube.models.classical.sharing import sharing
 from seedcube.seeds.seedset import SeedSet
@@ -35,7 +35,7 @@ from seedcube.workflows.study import Study
 
 INNER_FOLDS = 4
 WORKING_BYTES = 6e9  # for all the tasks that run at once; each holds about a dozen times the spectra
-MANY_NETWORKS = 12  # small networks take turns in threads; past this, processes repay their import of Lightning
+MANY_NETWORKS = 60  # small networks take turns in threads; past this, processes repay their import of Lightning
 MOST_DRAWN = 12  # kinds of preprocessing, and of selection after each
 _DRAWING = threading.Lock()  # Matplotlib's style is global
 
@@ -141,7 +141,7 @@ def run_task(task: Task) -> str:
         pictures = []
         if drawn and task.draws:
             with _DRAWING:
-                found = figures.study_pictures(list(drawn.values())[:MOST_DRAWN], training)
+                found = figures.study_pictures(list(drawn.values())[:MOST_DRAWN], few_seeds(training))
             pictures = [(picture.data.decode(), picture.caption) for picture in found]
     return json.dumps({"cells": cells, "pictures": pictures}, default=lambda value: value.tolist())
 

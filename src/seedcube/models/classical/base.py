@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seedcube.deploy.graph import Graph, Tensor
+from seedcube.evaluation.splits import sample_rows
 from seedcube.models.base import Fitting, Model, Outputs, Prediction
 from seedcube.models.classical.pipeline import block_names, fit_features, make_features
 from seedcube.models.classical.scaling import SCALES, Affine, Scaling, choose_scaling, tuning_folds
@@ -19,6 +20,8 @@ from seedcube.reports.page import Section
 from seedcube.seeds.seedset import SeedSet
 from seedcube.spectra import checks
 from seedcube.spectra.preprocessing import Matrix
+
+SHOWN_SEEDS = 2000
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -82,6 +85,7 @@ class Classical(Model):
         self.scaling_ = choose_scaling(examples, str(self.scale).lower(), self.drift, fitting.seed)
         self.scaler_, scaled = _scale(examples, self.scaling_)
         self.width_ = examples.values.shape[1]
+        self.shown_ = few_seeds(seeds)
         self.chosen_: dict[str, Any] = {}
         self._learn(Lesson(scaled, examples, self.scaling_, fitting))
 
@@ -120,11 +124,11 @@ class Classical(Model):
             found["wavelengths"] = self.wavelengths_[self.bands_[self.features_.chosen]].tolist()
         return found
 
-    def sections(self, held_out: SeedSet) -> list[Section]:
+    def choices(self) -> list[Section]:
         from seedcube.models.classical.figures import feature_blocks  # Matplotlib
         from seedcube.reports.spectra import curves
 
-        blocks = feature_blocks(self.features_, held_out)
+        blocks = feature_blocks(self.features_, self.shown_)
         if progress := self.progress():
             blocks.append(curves(*progress))
         return [Section("How the model was fitted", blocks)] if blocks else []
@@ -133,6 +137,12 @@ class Classical(Model):
 def in_batches(function: Callable[[Matrix], NDArray[Any]], values: Matrix, size: int = 1000) -> NDArray[Any]:
     """For a function whose working memory is a multiple of its rows."""
     return np.concatenate([function(values[start : start + size]) for start in range(0, max(len(values), 1), size)])
+
+
+@shared
+def few_seeds(seeds: SeedSet) -> SeedSet:
+    """Enough to draw."""
+    return seeds if len(seeds) <= SHOWN_SEEDS else seeds[sample_rows(seeds.labels, SHOWN_SEEDS)]
 
 
 @shared

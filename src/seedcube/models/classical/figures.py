@@ -8,7 +8,6 @@ from seedcube.seeds.seedset import SeedSet
 from seedcube.spectra import CARS, SPA, LoadingPeaks
 from seedcube.spectra.selection import principal_axes
 
-SHOWN_SEEDS = 2000
 CONTROLS = {"even": "Evenly spaced bands", "random": "Bands drawn at random"}
 
 
@@ -34,17 +33,15 @@ def study_pictures(pipelines: list[Features], seeds: SeedSet) -> list[Picture]:
 
 
 def preprocessing_picture(features: Features, seeds: SeedSet) -> Picture:
-    some = _some(seeds)
-    before, after = some.spectra[:, features.bands], features.preprocessed(some)
-    return pictures.before_and_after(_axis(features, seeds), before, after, some.labels)
+    before, after = seeds.spectra[:, features.bands], features.preprocessed(seeds)
+    return pictures.before_and_after(_axis(features, seeds), before, after, seeds.labels)
 
 
 def pca_picture(features: Features, seeds: SeedSet) -> Picture:
-    some = _some(seeds)
-    values = features.preprocessed(some)
+    values = features.preprocessed(seeds)
     loadings, shares = principal_axes(values, 3)
     scores = (values - values.mean(axis=0)) @ loadings.T
-    return pictures.principal_components(_axis(features, seeds), scores, loadings, shares, some.labels)
+    return pictures.principal_components(_axis(features, seeds), scores, loadings, shares, seeds.labels)
 
 
 def selector_picture(features: Features, selected: Selected, seeds: SeedSet) -> Picture:
@@ -55,14 +52,10 @@ def selector_picture(features: Features, selected: Selected, seeds: SeedSet) -> 
     if isinstance(selector, LoadingPeaks):
         offered = pictures.Axis(axis.values[selected.offered], axis.unit)
         return pictures.loading_peaks(offered, selector.loadings_, selector.bands_)
-    mean = features.preprocessed(_some(seeds)).mean(axis=0)
+    mean = features.preprocessed(seeds).mean(axis=0)
     if isinstance(selector, SPA):
         return pictures.spa(axis, mean, chosen, selector.errors_, len(selected.offered))
     return pictures.bands(axis, mean, chosen, CONTROLS[selected.name])
-
-
-def _some(seeds: SeedSet) -> SeedSet:
-    return seeds[:: -(-len(seeds) // SHOWN_SEEDS)]
 
 
 def _axis(features: Features, seeds: SeedSet) -> pictures.Axis:

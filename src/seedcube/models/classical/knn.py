@@ -1,6 +1,7 @@
 """Nearest neighbours by eight distances. Each is a Minkowski distance after a map of the features."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +35,11 @@ class Space:
     unit: bool
     power: float
 
+    @cached_property
+    def floor(self) -> float:
+        """A squared distance below this is rounding error, by which equal seeds must not be ordered."""
+        return 1e-11 * float(np.vdot(self.points, self.points)) / len(self.points)
+
     def place(self, values: Matrix) -> Matrix:
         values = values if self.affine is None else self.affine(values)
         values = values - values.mean(axis=1, keepdims=True) if self.centred else values
@@ -42,7 +48,7 @@ class Space:
     def distances(self, placed: Matrix) -> NDArray[np.float32]:
         """In float32, so that distances that differ only by rounding tie here as they do in the model file."""
         if self.power == 2:
-            found = euclidean_distances(placed, self.points, squared=True)
+            found = np.maximum(euclidean_distances(placed, self.points, squared=True), self.floor)
         elif self.power in (1, np.inf):
             found = cdist(placed, self.points, "cityblock" if self.power == 1 else "chebyshev")
         else:
@@ -73,7 +79,7 @@ class Space:
         row, last = f"{x}_row", np.array([-1], np.int64)
         if self.power == 2:
             cross = op("Add", op("MatMul", row, -2 * self.points.T), (self.points**2).sum(axis=1))
-            found = op("Max", op("Add", cross, op("ReduceSumSquare", row)), 0.0)
+            found = op("Max", op("Add", cross, op("ReduceSumSquare", row)), self.floor)
         else:
             gaps = op("Abs", op("Sub", self.points, row))
             if self.power in (1, np.inf):
@@ -150,7 +156,7 @@ class KNN(Classical):
             k = CANDIDATES[int(np.flatnonzero(hits == hits.max())[-1])]
         self.chosen_["k"] = self.k_ = min(k, len(self.space_.points))
         if len(self.space_.points) < len(lesson.examples):
-            self.chosen_["seeds_remembered"] = len(self.space_.points)
+            self.chosen_["note"] = f"KNN remembers a sample of about {MOST_POINTS:,} of the training seeds."
 
     def _classify(self, values: Matrix) -> Matrix:
         return votes(neighbours(self.space_, values, max(self.k_, CANDIDATES[-1]))[:, : self.k_], len(self.classes_))

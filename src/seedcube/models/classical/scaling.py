@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from sklearn.metrics import pairwise_distances_argmin
 
 from seedcube.deploy.graph import Graph, Tensor
@@ -61,14 +60,10 @@ class Scaling(NamedTuple):
 
 @shared
 def scatter(examples: Examples, drift: float) -> Scatter:
-    """With `drift` times the scatter of the scans' means added, so that what changes between scans is damped."""
-    extra = None
-    if drift and (examples.groups != "").all() and 3 * len(set(examples.groups.tolist())) <= len(examples):
-        scans = pd.DataFrame(examples.values, copy=False).groupby([examples.targets, examples.groups])
-        means, sizes = scans.mean(), scans.size()
-        classes = means.mul(sizes, axis=0).groupby(level=0).sum().div(sizes.groupby(level=0).sum(), axis=0)
-        extra = means.sub(classes, level=0).to_numpy() * np.sqrt(drift * sizes.to_numpy()[:, None])
-    return Scatter.of(examples.values, examples.targets, examples.classes, extra)
+    """Groups of one or two seeds, such as a seed's repeats, are no scans: their means differ as seeds do."""
+    names, scans = np.unique(examples.groups, return_inverse=True)
+    scanned = drift > 0 and names[0] != "" and 3 * len(names) <= len(examples)
+    return Scatter.of(examples.values, examples.targets, examples.classes, scans if scanned else None, drift)
 
 
 @shared

@@ -21,6 +21,9 @@ TUNING_SEEDS = 1500
 MOST_SEEDS = 6000  # LIBSVM's time grows with their square or worse
 MOST_CLASSES = 100  # and the model with the square of these
 LANDMARKS = 1500
+CHANGED_METHOD = (
+    f"Past {MOST_SEEDS:,} seeds or {MOST_CLASSES} classes, an SVM is fitted by least squares, and C has no effect."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +74,7 @@ class KernelClassifier(Classical):
         if len(lesson.examples) > MOST_SEEDS or lesson.examples.classes > MOST_CLASSES:
             expansion, self.sharpness_ = tuned_least_squares(lesson, LANDMARKS, gammas)
             self.machine_ = Machine(expansion)
-            self.chosen_.update(method="least squares on landmarks, for the size of the data", gamma=expansion.gamma)
+            self.chosen_.update(gamma=expansion.gamma, note=CHANGED_METHOD)
             return
         folds = lesson.folds(4, TUNING_SEEDS)
         scores = [

@@ -146,7 +146,9 @@ class Tree(GroveClassifier):
             random_state=lesson.fitting.seed,
         ).fit(ruler(examples.values), examples.targets)
         self.grove_ = Grove(ruler, [tree.tree_])
-        self.chosen_.update(leaves=int(tree.get_n_leaves()), seeds_learned=len(examples))
+        self.chosen_["leaves"] = int(tree.get_n_leaves())
+        if len(examples) < len(lesson.examples):
+            self.chosen_["note"] = f"A tree learns from a sample of about {2 * MOST_SEEDS:,} of the training seeds."
 
 
 @settings

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 
-from seedcube.evaluation.splits import inner_folds
+from seedcube.evaluation.splits import inner_folds, sample_rows
 from seedcube.spectra.preprocessing import TINY, Matrix
 
 TUNING_SEEDS = 3000
@@ -35,13 +35,7 @@ class Examples:
         return Examples(self.values[rows], self.targets[rows], self.groups[rows], self.classes)
 
     def sample(self, most: int, seed: int) -> "Examples":
-        """About `most` seeds, with the classes in proportion and at least three of each."""
-        if len(self) <= most:
-            return self
-        order = np.lexsort([np.random.default_rng(seed).random(len(self)), self.targets])
-        sizes = np.bincount(self.targets)
-        rank = np.arange(len(self)) - np.repeat(sizes.cumsum() - sizes, sizes)
-        return self.take(np.sort(order[rank < np.repeat(np.maximum(sizes * most // len(self), 3), sizes)]))
+        return self if len(self) <= most else self.take(sample_rows(self.targets, most, seed))
 
     def splits(self, count: int, seed: int) -> Sequence[tuple[NDArray[np.intp], NDArray[np.intp]]]:
         if np.bincount(self.targets).max() < 2:  # with one seed a class there is nothing to hold out
