@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal, TypeVar
 
-from joblib import Parallel, cpu_count, delayed, parallel_config
-
 from seedcube.errors import SeedcubeError
 from seedcube.progress import track
 
@@ -25,9 +23,13 @@ def run_tasks(
     prefer: Literal["threads", "processes"] = "threads",
 ) -> Iterator[Result]:
     """Yield `task(item)` for each item, in order. For a cluster, tasks must pickle and be safe to repeat."""
+    if cluster is None and (jobs == 1 or len(items) < 2):  # spares a short command the import of joblib
+        yield from track(map(task, items), description, len(items))
+        return
+    from joblib import Parallel, cpu_count, delayed
+
     with _backend(cluster):
-        local = min(cpu_count(), MOST_THREADS) if jobs == -1 and prefer == "threads" else jobs
-        workers = -1 if cluster else local if len(items) > 1 else 1
+        workers = -1 if cluster else min(cpu_count(), MOST_THREADS) if (jobs, prefer) == (-1, "threads") else jobs
         results = Parallel(workers, prefer=prefer, return_as="generator")(delayed(task)(item) for item in items)
         yield from track(results, description, len(items))
 
@@ -37,6 +39,8 @@ def _backend(cluster: str | None) -> Iterator[None]:
     if cluster is None:
         yield
         return
+    from joblib import parallel_config
+
     try:
         from distributed import Client
 

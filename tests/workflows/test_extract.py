@@ -291,3 +291,15 @@ def test_inspect_shows_what_was_found_and_what_is_wrong(original, trays, capsys)
     status, text = run(capsys, "inspect", f"data={trays}")
     assert status == 1 and "has no data file" in text
     assert "24 seeds from 4 scans, with pixels" in inspect(original[2].folder).summary()
+
+
+def test_inspect_checks_a_sheet_against_the_scans(original, tmp_path):
+    data, sheet = original[0], tmp_path / "sheet.csv"
+    names = [path.stem for path in scans(data)]
+    pd.DataFrame({"scan": names[:3], "origin": list("NSN")}).to_csv(sheet, index=False)
+    result = inspect(data, labels=sheet)
+    assert result.scans["label"].tolist() == ["N", "S", "N", ""]
+    assert names[3] in result.lines[-1]
+    assert inspect(data, labels=sheet, label="region").failed
+    pd.DataFrame({"scan": np.repeat(names, 6), "seed": [*range(1, 7)] * 4, "vigour": "high"}).to_csv(sheet, index=False)
+    assert "24 rows" in inspect(data, labels=sheet).summary()

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from seedcube.cubes.cube import SIMULATED
+from seedcube.cubes.finding import Scan
 from seedcube.errors import listing
 from seedcube.seeds.measuring import BACKGROUND, FIRST_QUANTILE, MEAN, SPREAD, STATISTICS
 from seedcube.seeds.parts import COLUMNS, Outlines, Part, StoredPixels, StoredTray, load_part, pixel_path
@@ -148,7 +149,7 @@ def assemble(entries: Sequence[Entry], grid: Grid, tolerant: bool = False) -> Se
         if part.pixel_bytes is not None:
             pixels.append(own)
     return SeedSet(
-        table=_table(entries, numbers, flags),
+        table=seed_table(entries, counts, [entry.day for entry in entries], numbers, flags),
         spectra=statistics[MEAN],
         wavelengths=grid.wavelengths,
         usable=grid.usable(tolerant),
@@ -162,8 +163,11 @@ def assemble(entries: Sequence[Entry], grid: Grid, tolerant: bool = False) -> Se
     )
 
 
-def _table(entries: Sequence[Entry], numbers: NDArray[np.float64], flags: list[str]) -> pd.DataFrame:
-    owners = [entry for entry in entries for _ in range(entry.count)]
+def seed_table(
+    entries: Sequence[Entry | Scan], counts: list[int], days: list[str], numbers: NDArray[np.float64], flags: list[str]
+) -> pd.DataFrame:
+    """A row for each seed of these scans, which hold so many each. `numbers` is (seeds, COLUMNS)."""
+    owners = [entry for entry, count in zip(entries, counts, strict=True) for _ in range(count)]
     scans = [entry.name for entry in owners]
     whole = ("number", "row", "column", "area")
     measured = {
@@ -175,8 +179,8 @@ def _table(entries: Sequence[Entry], numbers: NDArray[np.float64], flags: list[s
     folders = {
         f"folder{level + 1}": ["".join(each.folders[level : level + 1]) for each in owners] for level in range(depth)
     }
-    if any(entry.day for entry in entries):
-        folders["day"] = [entry.day for entry in owners]
+    if any(days):
+        folders["day"] = np.repeat(days, counts).tolist()
     before, after = (
         {name: pd.array(words, dtype="str") for name, words in each.items()}
         for each in (text, {"flags": flags, **folders})

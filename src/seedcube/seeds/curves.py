@@ -1,5 +1,6 @@
 """Small files of numbers that users give beside their scans: wavelengths, and a panel's reflectance."""
 
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from seedcube.cubes.header import read_header
 from seedcube.errors import SeedcubeError
 from seedcube.seeds.cells import read_cells, to_numbers
 
+_LEAST_NM = 150
+
 
 def read_wavelength_file(path: Path) -> list[float]:
     """The wavelengths in a column or row of a sheet, an array file, or another scan's header."""
@@ -20,6 +23,7 @@ def read_wavelength_file(path: Path) -> list[float]:
         lists = [read_wavelengths(header, header.whole("bands", 1))["listed"]]
     else:
         lists = [series for series in _series(path) if with_units(series)["listed"] is not None]
+        lists = [series for series in lists if abs(np.sign(np.diff(series)).mean()) > 0.8]  # not the bands' widths
     if not lists or lists[0] is None:
         raise SeedcubeError(f"{path} holds no wavelengths. Write one number on each line.")
     return list(map(float, lists[0]))
@@ -27,7 +31,7 @@ def read_wavelength_file(path: Path) -> list[float]:
 
 def read_panel_curve(path: Path) -> list[list[float]]:
     """Ascending wavelengths in nm, and the reflectance (0 to 1) at each."""
-    series = [each for each in _series(path) if not np.array_equal(each, np.arange(len(each)) + (each[0] != 0))]
+    series = sorted(_series(path), key=lambda each: each.max() < _LEAST_NM)  # wavelengths first, in either order
     if len(series) < 2 or (wavelengths := with_units(series[0])["listed"]) is None:
         raise SeedcubeError(f"{path} must have two columns of numbers: wavelength, and the panel's reflectance.")
     reflectance = series[1] / (100 if np.median(series[1]) > 1.5 else 1)
@@ -38,7 +42,7 @@ def read_panel_curve(path: Path) -> list[list[float]]:
 
 
 def _series(path: Path) -> list[NDArray[np.float64]]:
-    """The lists of numbers in a file, along its longer side, without headings."""
+    """The lists of numbers in a file, along its longer side, without headings and row numbers."""
     if path.suffix.lower() in (".npy", ".mat"):
         array = read_array(path)[0]
         values = (
@@ -48,12 +52,16 @@ def _series(path: Path) -> list[NDArray[np.float64]]:
         cells = read_cells(path)
         if cells.shape[1] == 1:  # instruments separate their columns by spaces
             cells = cells[cells.columns[0]].str.split(r",?\s+", regex=True, expand=True).fillna("")
-        values = to_numbers(cells.to_numpy().ravel().tolist()).reshape(cells.shape)
+        words = [unicodedata.normalize("NFKC", word) for word in cells.to_numpy().ravel().tolist()]
+        values = to_numbers(words).reshape(cells.shape)
     known = np.isfinite(values)
     if known.any(1).sum() < known.any(0).sum():
         values, known = values.T, known.T
     columns = known.sum(0) >= max(2, 0.5 * known.sum(0).max(initial=0))
     rows = np.flatnonzero(known[:, columns].all(1))
-    if len(rows) and not known[rows[0] : rows[-1], columns].all():
+    # A row next to the numbers that has only some of them is one of theirs, and no heading.
+    near = known[max(rows[0] - 1, 0) : rows[-1] + 2, columns] if len(rows) else known[:0]
+    if len(rows) and (rows[-1] - rows[0] >= len(rows) or near.any(1).sum() > len(rows)):
         raise SeedcubeError(f"{path} has text or a gap among its numbers. Mend it, or remove that row.")
-    return list(values[rows][:, columns].T) if len(rows) > 1 else []
+    series = values[rows][:, columns].T if len(rows) > 1 else []
+    return [each for each in series if each[0] > _LEAST_NM or (np.diff(each) != 1).any()]

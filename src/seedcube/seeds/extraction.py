@@ -82,7 +82,7 @@ def extract_scan(opened: Opened, settings: Settings, pixels: BinaryIO | None) ->
     image = _picture(opened, settings)
     options = {"region": settings.region, "min_area": settings.min_area, "max_area": settings.max_area}
     found = segment(image, variance=settings.variance is not None, split=settings.split_touching, **options)
-    if len(found.seeds):
+    if len(found.seeds) or found.rejected["area"].sum() > 0.1 * found.labels.size:
         check_interleave(cube)
     overlay = draw_overlay(image[..., ::-1] if cube.photo else image, found)
     del image

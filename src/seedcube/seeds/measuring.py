@@ -13,7 +13,7 @@ from seedcube.seeds.seedset import QUANTILES
 
 MEAN, SPREAD, BACKGROUND, FIRST_QUANTILE = range(4)  # the rows of a seed's statistics
 STATISTICS = FIRST_QUANTILE + len(QUANTILES)
-QUANTILE_PIXELS = 512  # at most; evenly spread over a larger seed
+QUANTILE_PIXELS = 256  # at most; evenly spread over a larger seed
 _BLOCK_VALUES = 1_000_000
 _QUANTILES = np.array(QUANTILES)
 Mask = NDArray[np.bool_]
@@ -95,7 +95,9 @@ def _summarise_with_gaps(values: NDArray[np.float32], lost: Mask, counted: Mask)
 
 def _ranked(values: NDArray[np.float32]) -> NDArray[np.float32]:
     """Each band's values in order, as (bands, pixels). NumPy's sort is vectorised, and its quantile is not."""
-    ranked = transposed(values[:: -(-len(values) // QUANTILE_PIXELS)])
+    if len(values) > QUANTILE_PIXELS:
+        values = values.take(np.arange(1, 2 * QUANTILE_PIXELS, 2) * len(values) // (2 * QUANTILE_PIXELS), 0)
+    ranked = transposed(values)
     ranked.sort(axis=1)
     return ranked
 

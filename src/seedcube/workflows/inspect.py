@@ -10,14 +10,16 @@ import numpy as np
 import pandas as pd
 
 from seedcube.cubes.finding import Scan
+from seedcube.cubes.naming import legible
 from seedcube.cubes.opening import Optics, open_scan
 from seedcube.errors import SeedcubeError, listing
-from seedcube.seeds.assembly import Entry, Grid, describe, misfits, shared_grid
+from seedcube.seeds.assembly import Entry, Grid, describe, misfits, seed_table, shared_grid
+from seedcube.seeds.parts import COLUMNS
 from seedcube.seeds.resampling import describe_grid
 from seedcube.seeds.seedset import SeedSet
 from seedcube.tasks import run_tasks
 from seedcube.workflows.config import Config, configure
-from seedcube.workflows.loading import check_sheet, locate, read_seeds
+from seedcube.workflows.loading import check_sheet, locate, read_seeds, with_labels
 from seedcube.workflows.reading import batch_options, scans_at, settings_from
 
 MOST_LINES = 30
@@ -78,8 +80,12 @@ def _inspect_scans(path: Path, config: Config) -> Inspection:
     if entries:
         grid = shared_grid(entries)
         lines += [f"Wavelengths: {describe_grid(grid.wavelengths, grid.unit)}.", *describe(entries, grid)]
-    lines += [*found.notes, _labels(table, config)]
-    return Inspection(table, lines, list(problems.values()))
+    lines += found.notes
+    try:
+        labels, remarks = _labels(found.scans, [entry.day if entry else "" for _, entry in looks], config)
+    except SeedcubeError as error:
+        return Inspection(table, lines, [*problems.values(), str(error)])
+    return Inspection(table.assign(label=labels), [*lines, *remarks], list(problems.values()))
 
 
 def _look(optics: Optics, scan: Scan) -> tuple[dict[str, str], Entry | None]:
@@ -87,7 +93,7 @@ def _look(optics: Optics, scan: Scan) -> tuple[dict[str, str], Entry | None]:
     try:
         opened = open_scan(scan, optics)
     except SeedcubeError as error:
-        return row | {"problem": str(error)}, None
+        return row | {"problem": legible(str(error))}, None
     cube, quality = opened.cube, opened.calibration.quality
     grid = Grid(cube.wavelengths, cube.unit, "photo" if cube.photo else "scan", quality, quality, quality > 0)
     entry = Entry(scan.name, cube.path, grid, 1, [*cube.notes, *opened.calibration.notes], cube.day)
@@ -105,15 +111,19 @@ def _rows(table: pd.DataFrame) -> list[str]:
     return [f"{lines[0]}{f'; and {len(lines) - 1:,} more' if lines[1:] else ''}" for lines in by_label.values()]
 
 
-def _labels(table: pd.DataFrame, config: Config) -> str:
-    if config["labels"] is None:
-        return _classes(table["label"].tolist(), "scans")
-    from seedcube.seeds.cells import find_column, read_sheet
+def _labels(scans: list[Scan], days: list[str], config: Config) -> tuple[list[str], list[str]]:
+    """Each scan's label, and lines that describe them. One stand-in seed a scan is labelled as its seeds will be."""
+    if config["labels"] is not None:
+        from seedcube.seeds.cells import read_sheet
 
-    sheet = read_sheet(config["labels"])
-    if config["label"] is None:
-        return f"Label sheet: {len(sheet):,} rows, with the columns {listing(sheet.columns, 12)}."
-    return _classes(sheet[find_column(sheet.columns, config["label"], "label", config["labels"])].tolist(), "rows")
+        if len(sheet := read_sheet(config["labels"])) > 1.5 * len(scans):
+            columns = listing(sheet.columns, 12)
+            line = f"Label sheet: {len(sheet):,} rows of {columns}. It is checked once the seeds are found."
+            return [""] * len(scans), [line]
+    table = seed_table(scans, [1] * len(scans), days, np.ones((len(scans), len(COLUMNS))), [""] * len(scans))
+    seeds = with_labels(SeedSet(table, np.zeros((len(scans), 1), np.float32), np.ones(1), np.ones(1, bool)), config)
+    labels = seeds.labels.tolist()
+    return labels, [_classes(labels, "scans"), *(note.replace(" seeds ", " scans ") for note in seeds.notes)]
 
 
 def _classes(labels: list[str], things: str) -> str:
