@@ -11,7 +11,8 @@ bands_fallback: false  # where the data lacks the listed wavelengths, choose thr
 size: null  # of a crop, in pixels; null is 56, 112 or 224, by the seeds' own size
 aligned: true  # turn each seed onto its long axis
 map_size: 7  # late strides are taken out until the last feature map is at least this wide
-zero_head: true  # start the classifier at zero
+local: true  # keep evidence where it is found, so that maps point at it; false is the architecture as published
+zero_head: true  # start the classifier at zero and, without pretrained weights, the residual blocks too
 augment: [horizontal_flip, vertical_flip, rotation, brightness]  # also salt_pepper, noise, blur
 callbacks:
   - _target_: seedcube.callbacks.gradcam.GradCAM

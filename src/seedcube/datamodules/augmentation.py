@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
+from torchvision.transforms.v2 import functional as transforms
 
 from seedcube.errors import SeedcubeError, suggest
 from seedcube.spectra.whitening import class_means
@@ -33,11 +34,11 @@ class ImageAugmentation:
 
     def __call__(self, crops: Tensor) -> Tensor:
         changes: Mapping[str, tuple[float, Callable[[Tensor], Tensor]]] = {
-            "horizontal_flip": (0.5, lambda x: x.flip(3)),
-            "vertical_flip": (0.5, lambda x: x.flip(2)),
+            "horizontal_flip": (0.5, transforms.horizontal_flip),
+            "vertical_flip": (0.5, transforms.vertical_flip),
             "rotation": (0.5, self._rotate),
             "brightness": (0.5, lambda x: x * (1 + 0.1 * _uniform(x))),
-            "blur": (0.2, _blur),
+            "blur": (0.2, lambda x: transforms.gaussian_blur(x, [3, 3])),
             "noise": (0.2, self._noise),
             "salt_pepper": (0.2, self._salt_pepper),
         }
@@ -47,6 +48,7 @@ class ImageAugmentation:
         return crops
 
     def _rotate(self, crops: Tensor) -> Tensor:
+        """Each seed by an angle of its own, where torchvision turns a whole batch by one."""
         angle = math.radians(self.degrees) * _uniform(crops).flatten()
         cos, sin, zero = angle.cos(), angle.sin(), torch.zeros_like(angle)
         matrices = torch.stack([cos, -sin, zero, sin, cos, zero], dim=1).view(-1, 2, 3)
@@ -54,12 +56,12 @@ class ImageAugmentation:
         return functional.grid_sample(crops, grid, align_corners=False)
 
     def _noise(self, crops: Tensor) -> Tensor:
-        deviation = 0.04 * (self.high - self.low).to(crops.device)
+        deviation = 0.04 * (self.high - self.low).to(crops.device, non_blocking=True)
         return crops + deviation * torch.randn_like(crops) * (crops != 0)
 
     def _salt_pepper(self, crops: Tensor) -> Tensor:
         draw = torch.rand_like(crops[:, :1])
-        specks = torch.where(draw < 0.01, self.low.to(crops.device), self.high.to(crops.device))
+        specks = torch.where(draw < 0.01, *(end.to(crops.device, non_blocking=True) for end in (self.low, self.high)))
         return torch.where((draw < 0.02) & (crops != 0), specks, crops)
 
 
@@ -96,11 +98,6 @@ class SpectrumAugmentation:
 def _uniform(batch: Tensor) -> Tensor:
     """A number between -1 and 1 for each seed, shaped to broadcast."""
     return 2 * torch.rand(len(batch), *[1] * (batch.ndim - 1), dtype=batch.dtype, device=batch.device) - 1
-
-
-def _blur(crops: Tensor) -> Tensor:
-    """The 3 x 3 Gaussian, as two passes of a 2 x 2 box."""
-    return functional.avg_pool2d(functional.avg_pool2d(crops, 2, stride=1, padding=1), 2, stride=1)
 
 
 def _check(kinds: Sequence[str], known: Sequence[str]) -> None:

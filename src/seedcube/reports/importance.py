@@ -37,7 +37,7 @@ class Importance:
     def verdict(self) -> str:
         if not (peaks := self.peaks()):
             return "No stretch of the spectrum changes the model's answers when it alone is hidden."
-        named = ", ".join(f"{peak:.4g}" for peak in peaks)
+        named = ", ".join(f"{round(peak, 0 if peak >= 100 else 2):g}" for peak in peaks)
         where = f"band{'s' * (len(peaks) > 1)} {named}" if self.unit == "band" else f"{named} {self.unit}"
         return f"The model relies most on {where}."
 
@@ -47,8 +47,8 @@ class Importance:
 
 
 def wavelength_section(importance: Importance) -> Section:
-    blocks = [Notice(importance.verdict()), importance_picture({"": importance}), _method(f"{importance.seeds} ")]
-    return Section("Wavelengths that matter", blocks)  # type: ignore[arg-type]
+    picture, method = importance_picture({"": importance}), _method(f"{importance.seeds} ")
+    return Section("Wavelengths that matter", [Notice(importance.verdict()), picture, method])
 
 
 def wavelength_comparison(runs: Mapping[str, Importance]) -> Section:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 
 
 class Whitening(NamedTuple):
@@ -56,5 +56,5 @@ def within_class_covariance(
 def class_means(values: NDArray[np.float64], codes: NDArray[Any], count: int = 0) -> NDArray[np.float64]:
     """The mean row of each code from 0 up, for at least `count` codes; zero where a code has no rows."""
     sizes = np.bincount(codes, minlength=count)
-    members = csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))), shape=(len(sizes), len(codes)))
+    members = csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), shape=(len(sizes), len(codes)))
     return members @ values / np.maximum(sizes, 1)[:, None]

@@ -67,7 +67,7 @@ def _explain(config: Config) -> ExplainResult:
         _examine(name, trained, config, result)
     with output_folder(result.out, "explanation", FILES, overwrite=config["overwrite"], inputs=inputs) as folder:
         _write_files(folder, result)
-        title = f"What {', '.join(runs)} rel{'y' if len(runs) > 1 else 'ies'} on"
+        title = f"Explanation of {', '.join(runs)}"
         write_page(folder / "report.html", title, f"Seedcube {__version__}", _sections(runs, result))
     return result
 

@@ -1,6 +1,7 @@
 """Any timm architecture as a classifier of crops, with the stretch inside it and a feature map fine enough to read."""
 
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,15 @@ from seedcube.errors import SeedcubeError, suggest
 
 DARKEST = 0.15  # where the stretch puts a seed's darkest pixels, so that its outline stands out from the ground
 BRIGHTEST = 1.25
+USUAL_COVER = 0.25  # of a crop, by its seed
 
 
 class CropClassifier(nn.Module):
     """Takes crops as measured. Its arguments are plain values, from which a saved network is built again.
 
     With `project`, a learned mixture of all bands makes the three channels, starting from these three positions.
+    With `local`, evidence stays where it is found: the last stage starts out pointwise, and each cell of the last
+    feature map counts by how much of it the seed covers.
     """
 
     def __init__(
@@ -28,6 +32,7 @@ class CropClassifier(nn.Module):
         classes: int,
         size: int,
         map_size: int,
+        local: bool = False,
         project: list[int] | None = None,
         weights: Path | None = None,
     ) -> None:
@@ -35,7 +40,7 @@ class CropClassifier(nn.Module):
         channels = len(project) if project else bands
         self.backbone = _create(name, channels, size, weights)
         self.tap = nn.Identity()  # the last feature map passes through here, channels first
-        self.crop_shape = (bands, size, size)
+        self.crop_shape, self.local = (bands, size, size), local
         self.register_buffer("stretch", torch.tensor([0.0, 1.0]).view(2, 1, 1, 1).repeat(1, bands, 1, 1))
         for key in ("mean", "std"):
             values = torch.tensor(self.backbone.pretrained_cfg[key])
@@ -47,16 +52,23 @@ class CropClassifier(nn.Module):
         probe = torch.zeros(1, channels, size, size)
         with torch.no_grad():
             try:
-                _refine(self.backbone, probe, map_size)
+                for layer in _refine(self.backbone, probe, map_size):
+                    if local and weights:
+                        _make_pointwise(layer)
                 width = self.embed(torch.zeros(1, *self.crop_shape)).shape[1]
             except (RuntimeError, AssertionError, ValueError) as error:
                 native = self.backbone.pretrained_cfg["input_size"][-1]
                 raise SeedcubeError(f"{name} cannot take crops of {size} px. Try model.size={native}.") from error
         self.head = nn.Linear(width, classes)
+        for layer in self.backbone.modules():
+            if isinstance(layer, nn.Conv2d) and layer.groups > 1 and layer.stride != (1, 1):
+                layer.forward = partial(_strided_depthwise, layer)
+            elif isinstance(layer, nn.ReLU6):
+                layer.inplace = False  # its gradient needs the input, which would be copied first
 
     def colours(self, crops: Tensor) -> Tensor:
         """The picture that the backbone sees, before its own normalisation: about 0 to 1."""
-        low, high = self.stretch
+        low, high = self.stretch[0], self.stretch[1]
         gain = (1 - DARKEST) / (high - low)
         stretched = (crops * gain + (DARKEST - low * gain)).clamp(0.0, BRIGHTEST)
         if self.mixture is None:
@@ -67,21 +79,56 @@ class CropClassifier(nn.Module):
 
     def embed(self, crops: Tensor) -> Tensor:
         picture = (self.colours(crops) - self.mean) / self.std
-        if not torch.compiler.is_exporting():
+        if not (torch.jit.is_tracing() or torch.compiler.is_exporting()):
             picture = picture.contiguous(memory_format=torch.channels_last)
         features = self.backbone.forward_features(picture)
         if features.ndim == 3:  # a transformer's tokens; its class token has no place on the seed
             tokens = features[:, getattr(self.backbone, "num_prefix_tokens", 0) :]
-            side = round(tokens.shape[1] ** 0.5)
-            return self.tap(tokens.transpose(1, 2).unflatten(2, (side, side))).mean(dim=(2, 3))
+            side = round(int(tokens.shape[1]) ** 0.5)
+            maps = tokens.transpose(1, 2).reshape(-1, int(tokens.shape[2]), side, side)
+            return self._tapped(maps, crops).mean(dim=(2, 3))
         if getattr(self.backbone, "output_fmt", "NCHW") == "NHWC":
-            features = self.tap(features.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+            features = self._tapped(features.permute(0, 3, 1, 2), crops).permute(0, 2, 3, 1)
         else:
-            features = self.tap(features)
+            features = self._tapped(features, crops)
         return self.backbone.forward_head(features, pre_logits=True)
+
+    def _tapped(self, features: Tensor, crops: Tensor) -> Tensor:
+        if self.local:
+            # Late cells see the whole crop, so unchecked they gather the seed's evidence on the empty ground beside it.
+            seed = (crops[:, :1] * crops[:, :1] * 1e8).clamp(max=1.0)
+            side = int(features.shape[-1])
+            step = self.crop_shape[1] // side
+            cover = nn.functional.avg_pool2d(seed, self.crop_shape[1] - step * (side - 1), step)
+            features = features * (cover / USUAL_COVER).to(features.dtype)
+        if self.training and features.requires_grad and features.is_cpu:
+            # Pooling hands back a gradient in the other layout, which sends the last layers down a slow path.
+            features.register_hook(lambda gradient: gradient.contiguous(memory_format=torch.channels_last))
+        return self.tap(features)
+
+    def start_at_zero(self, blocks: bool) -> None:
+        """Zero the classifier, whose random gradients would scramble pretrained features.
+
+        With `blocks`, also start each block that has a shortcut as the identity. A new network then learns sooner, and
+        keeps evidence near where it found it.
+        """
+        for weights in self.head.parameters():
+            nn.init.zeros_(weights)
+        for block in self.backbone.modules() if blocks else ():
+            norms = [layer for layer in block.children() if isinstance(layer, nn.BatchNorm2d)]
+            if getattr(block, "has_skip", False) and norms:
+                nn.init.zeros_(norms[-1].weight)
 
     def forward(self, crops: Tensor) -> Tensor:
         return self.head(self.embed(crops))
+
+
+def _strided_depthwise(layer: nn.Conv2d, x: Tensor) -> Tensor:
+    """On a CPU this layer's gradient takes 25 times as long in bfloat16 as in float32, and half of a whole step."""
+    if not (x.is_cpu and x.dtype == torch.bfloat16):
+        return type(layer).forward(layer, x)
+    with torch.autocast("cpu", enabled=False):
+        return type(layer).forward(layer, x.float()).bfloat16()
 
 
 def is_backbone(name: str) -> bool:
@@ -146,13 +193,20 @@ def _create(name: str, channels: int, size: int, weights: Path | None) -> nn.Mod
         ) from error
 
 
-def _refine(backbone: nn.Module, probe: Tensor, map_size: int) -> None:
-    """Take out each stride that would bring the feature map below `map_size`, where attention could not be placed."""
+def _refine(backbone: nn.Module, probe: Tensor, map_size: int) -> list[nn.Conv2d]:
+    """Take out each stride that would bring the feature map below `map_size`, where attention could not be placed.
+
+    Return the convolutions from the last of these on.
+    """
     coarse: list[nn.Module] = []
+    last_stage: list[nn.Conv2d] = []
 
     def note(layer: nn.Module, inputs: Any, output: Tensor) -> None:
         if layer.stride not in (1, (1, 1)) and output.shape[-1] < map_size:
             coarse.append(layer)
+            last_stage.clear()
+        if coarse and isinstance(layer, nn.Conv2d):
+            last_stage.append(layer)
 
     layers = [layer for layer in backbone.modules() if isinstance(layer, nn.Conv2d | nn.MaxPool2d | nn.AvgPool2d)]
     hooks = [layer.register_forward_hook(note) for layer in layers]
@@ -160,7 +214,7 @@ def _refine(backbone: nn.Module, probe: Tensor, map_size: int) -> None:
     for hook in hooks:
         hook.remove()
     if features.ndim != 4 or "img_size" in vars(backbone):
-        return
+        return []
     for layer in coarse:
         layer.stride = (1, 1)
         if torch.tensor(layer.kernel_size).flatten()[0] % 2 == 0:  # unpadded, so it would lose a row and a column
@@ -168,3 +222,12 @@ def _refine(backbone: nn.Module, probe: Tensor, map_size: int) -> None:
                 layer.padding = "same"
             else:
                 layer.kernel_size = 1
+    return last_stage
+
+
+def _make_pointwise(layer: nn.Conv2d) -> None:
+    """Gather a kernel in its centre: the same on an even map, but it no longer draws evidence to the crop's middle."""
+    lines, samples = layer.kernel_size
+    total = layer.weight.sum(dim=(2, 3))
+    layer.weight.zero_()
+    layer.weight[:, :, (lines - 1) // 2, (samples - 1) // 2] = total

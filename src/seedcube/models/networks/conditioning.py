@@ -24,6 +24,7 @@ MOST_DIRECTIONS = 160
 MOST_SEEDS = 10_000
 TUNING_SEEDS = 750
 TUNING_FOLDS = 3
+AS_GOOD = 1.04
 
 
 @dataclass(frozen=True)
@@ -87,4 +88,5 @@ def _tune(
             ridge = KernelRidge(alpha=0.03, kernel="rbf", gamma=1 / max(whitened[train].var(axis=0).sum(), 1e-30))
             guessed = ridge.fit(whitened[train], onehot[train]).predict(whitened[test])
             errors[shrinkage, drift] += weights[test] @ ((guessed - onehot[test]) ** 2).sum(axis=1)
-    return min(errors, key=errors.__getitem__)
+    # Of those that are about as good, the first: the most shrinkage, which a network learns best from, and no drift.
+    return next(choice for choice, error in errors.items() if error <= AS_GOOD * min(errors.values()))

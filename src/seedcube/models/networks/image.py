@@ -22,9 +22,10 @@ from seedcube.folders import FORMAT
 from seedcube.models.base import Fitting, Outputs, Prediction
 from seedcube.models.networks.backbones import CropClassifier, find_weights, fixed_size
 from seedcube.models.networks.colours import choose_bands, find_bands, fit_stretch
+from seedcube.models.networks.exporting import export
 from seedcube.models.networks.learning import check_range
 from seedcube.models.networks.names import NETWORK_FILE
-from seedcube.models.networks.network import Network, chunks, export, softmax
+from seedcube.models.networks.network import Network, chunks, softmax
 from seedcube.reports.page import Notice, Section
 from seedcube.seeds.crops import crop_recipe, make_crops, window
 from seedcube.seeds.seedset import SeedSet
@@ -46,6 +47,7 @@ class ImageNetwork(Network):
     size: int | None = None
     aligned: bool = True
     map_size: int = 7
+    local: bool = True
     zero_head: bool = True
     augment: Sequence[str] = ("horizontal_flip", "vertical_flip", "rotation", "brightness")
 
@@ -64,15 +66,15 @@ class ImageNetwork(Network):
             "classes": len(self.classes_),
             "size": size,
             "map_size": self.map_size,
+            "local": bool(self.local),
             "project": project,
         }
         weights = find_weights(self.name, self.pretrained)
         torch.manual_seed(fitting.seed)
         network = CropClassifier(**self.architecture_, weights=weights).to(memory_format=torch.channels_last)
         network.stretch.copy_(stretch)
-        if self.zero_head:  # a random head's first gradients would scramble the pretrained features
-            nn.init.zeros_(network.head.weight)
-            nn.init.zeros_(network.head.bias)
+        if self.zero_head:
+            network.start_at_zero(blocks=weights is None)
         batch_size = self._batch_size(len(seeds))
         data = CropDataModule(
             seeds, targets, recipe, augmentation, batch_size=batch_size, seed=fitting.seed, folder=fitting.folder
@@ -137,7 +139,7 @@ class ImageNetwork(Network):
 
     def describe(self) -> dict[str, Any]:
         recipe = self.inputs_["image"]
-        shown = ", ".join(f"{self.wavelengths_[band]:g}" for band in recipe["bands"])
+        shown = ", ".join(f"{round(self.wavelengths_[band], 1):g}" for band in recipe["bands"])
         colours = f"bands {shown}" if self.unit_ == "band" else f"{shown} {self.unit_}"
         return {
             "architecture": self.name,

@@ -1,9 +1,5 @@
 """What image and spectrum networks share behind the Model interface."""
 
-import contextlib
-import io
-import logging
-import warnings
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +7,6 @@ from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
-import onnx
 import torch
 from lightning import Callback
 from numpy.typing import NDArray
@@ -19,7 +14,6 @@ from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from seedcube.datamodules.arrays import ArrayDataModule
-from seedcube.deploy.graph import OPSETS
 from seedcube.models.base import Fitting, Model
 from seedcube.models.networks.learning import Learner, Learning
 from seedcube.models.training import run_trainer
@@ -93,20 +87,3 @@ def softmax(scores: Tensor) -> NDArray[np.float64]:
 
 def chunks(seeds: SeedSet, size: int) -> Iterator[SeedSet]:
     return (seeds[start : start + size] for start in range(0, len(seeds), size))
-
-
-def export(module: nn.Module, example: Tensor, outputs: Sequence[str]) -> onnx.ModelProto:
-    """A module of one input, named "x", as ONNX for any number of seeds."""
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-        program = torch.onnx.export(
-            module.eval(),
-            (example,),
-            input_names=["x"],
-            output_names=list(outputs),
-            dynamic_shapes=({0: torch.export.Dim("seeds")},),
-            opset_version=OPSETS[""],
-            external_data=False,
-            verbose=False,
-        )
-    return program.model_proto

@@ -13,9 +13,10 @@ from seedcube.datamodules.augmentation import SpectrumAugmentation
 from seedcube.deploy.graph import Graph, Tensor
 from seedcube.models.base import Fitting, Outputs, Prediction
 from seedcube.models.networks.conditioning import fit_conditioning
+from seedcube.models.networks.exporting import export
 from seedcube.models.networks.layers1d import SpectrumClassifier
 from seedcube.models.networks.learning import check_range
-from seedcube.models.networks.network import Network, export, softmax
+from seedcube.models.networks.network import Network, softmax
 from seedcube.seeds.seedset import SeedSet
 
 STEPS = 800  # of a fit whose epochs are not given
