@@ -15,8 +15,8 @@ def blend_section(members: pd.DataFrame, candidates: int, seeds: int, cut_short:
     ]
     if (members["classifier"] == "standard LDA").any():
         blocks.append(
-            "There are too few scans to rank candidates reliably, and none was clearly better, "
-            "so the model leans on a standard vote of LDAs that ignore what varies between scans."
+            "There are too few independent scans or seeds to rank candidates reliably, "
+            "so the model leans on a standard vote of LDAs that need no tuning."
         )
     if cut_short:
         blocks.append(Notice("The time budget ended the search early, so a repeated run may differ. Raise budget=."))

@@ -19,7 +19,7 @@ def headline_section(evaluation: Evaluation, remarks: list[str]) -> Section:
     stats = [
         Stat(f"Accuracy on {evaluation.held_out}", f"{test['accuracy']:.1%}", interval),
         Stat("Always guessing the commonest class", f"{test['commonest_class_rate']:.1%}"),
-        Stat("Macro F1", f"{test['f1']:.3f}", f"kappa {test['kappa']:.3f}; {test['errors']:,} seeds wrong"),
+        Stat("Macro F1", f"{test['f1']:.3f}", f"kappa {test['kappa']:.3f}; {test['errors']:,} wrong"),
     ]
     if evaluation.random_split_accuracy is not None:
         flattering = f"{evaluation.random_split_accuracy:.1%}"

@@ -55,6 +55,15 @@ def test_it_learns_to_ignore_what_varies_between_scans(make_seeds):
     assert accuracy(model, drifting(20, 1)) > 0.87  # the band that does not drift allows 0.93
 
 
+def test_few_scans_with_more_bands_than_seeds_are_learned(make_seeds):
+    def wide(scans, seed):
+        seeds = make_seeds(classes=2, scans=scans, seeds=15, bands=120, signal=0, seed=seed)
+        dip = 0.008 * np.outer(seeds.labels == "v1", np.hanning(120))
+        return replace(seeds, spectra=(seeds.spectra - dip).astype(np.float32))
+
+    assert accuracy(Auto().fit(wide(2, 0)), wide(20, 1)) > 0.88
+
+
 def test_it_finds_a_boundary_that_is_not_linear_and_repeats_itself():
     first, second = (Auto().fit(rings(300, 0)).predict_proba(rings(300, 1)) for _ in range(2))
     assert (np.array(["in", "out"])[first.argmax(axis=1)] == rings(300, 1).labels).mean() > 0.97

@@ -41,8 +41,18 @@ def stack(scores: Matrix, targets: Targets) -> tuple[Matrix, float]:
     return best.x / sizes, float(best.fun)
 
 
-def trust(searched: list[NDArray[np.bool_]], standard: NDArray[np.bool_], groups: NDArray[np.str_]) -> float:
-    """How far, from 0 to 1, picking the best of the searched candidates beats the standard one on a new scan.
+def independent_seeds(scores: Matrix, targets: Targets, units: NDArray[np.intp]) -> float:
+    """The independent seeds that a validation is worth: all where scans fare alike, one a scan where they do not."""
+    own = np.eye(scores.shape[1], dtype=bool)[targets]
+    margins = pd.Series(scores[own] - np.where(own, -np.inf, scores).max(axis=1))
+    margins -= margins.groupby(targets).transform("mean")
+    cells = margins.groupby([targets, units])
+    between = (cells.transform("mean") ** 2).sum() / max(cells.ngroups - len(set(targets.tolist())), 1)
+    return float(len(margins) / max(between / max(margins.var(), 1e-30), 1))
+
+
+def lead(searched: list[NDArray[np.bool_]], standard: NDArray[np.bool_], groups: NDArray[np.intp]) -> float:
+    """By how many standard errors picking the best of the searched candidates beats the standard one on a new scan.
 
     Each array says which validation seeds were right. The best of a hundred candidates leads on a handful of scans
     through luck alone, so each scan judges the candidate that the other scans would pick.
@@ -51,4 +61,4 @@ def trust(searched: list[NDArray[np.bool_]], standard: NDArray[np.bool_], groups
     gains = by_scan[:, 1:] - by_scan[:, :1]
     picked = gains[np.arange(len(gains)), (gains.sum(axis=0) - gains).argmax(axis=1)]
     error = max(picked.std(ddof=1) / np.sqrt(len(picked)), 1e-9)
-    return float(np.clip(picked.mean() / error - 2, 0, 1))
+    return float(picked.mean() / error)

@@ -16,6 +16,7 @@ Targets = NDArray[np.intp]
 MOST_LANDMARKS = 2000
 MOST_CLUSTERED = 300
 SEEDS_A_CLUSTER = 4
+SEEDS_A_DIRECTION = 4
 CLUSTER_SHRINKAGE = 3e-6
 GRADIENT_SEEDS = 200
 GRADIENT_OUTPUTS = 24
@@ -113,8 +114,12 @@ Head = Centres | KernelRidge | Linear
 
 
 def fit_linear(space: Space, shrinkage: float) -> Linear:
-    """LDA whose scores have about unit spread within a class, so that several can vote as equals."""
-    seeds, projection = space.whitened(shrinkage)
+    """LDA whose scores have about unit spread within a class, so that several can vote as equals.
+
+    It needs no tuning: `shrinkage` is raised to the variance of the first direction that the seeds are too few to fix.
+    """
+    loose = space.scatter.variances[::-1][len(space.targets) // SEEDS_A_DIRECTION :]
+    seeds, projection = space.whitened(loose.max(initial=shrinkage))
     centres = class_means(seeds, space.targets, space.classes)
     size = max(float(np.sqrt(centres.var(axis=0).sum())), 1e-12)
     weights = projection @ centres.T / size

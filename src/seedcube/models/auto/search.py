@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from seedcube.evaluation.splits import Split
-from seedcube.models.auto.blend import calibrate, stack, trust
+from seedcube.evaluation.splits import Split, group_units
+from seedcube.models.auto.blend import calibrate, independent_seeds, lead, stack
 from seedcube.models.auto.heads import Head, KernelShape, Space, Targets, fit_centres, fit_kernel, fit_linear
 from seedcube.models.auto.views import Block, Matrix, View, view_name
 
@@ -26,7 +26,9 @@ KERNEL_SHAPES = (
 FIRST_SHAPE = KernelShape()
 STANDARD_SHRINKAGE = 1e-7
 DRIFT = 100.0
-FEW_SCANS = 24
+# Between these numbers of independent seeds, a search goes from ranking candidates by luck to ranking them well.
+FEW_UNITS, MANY_UNITS = 50, 150
+CLEAR_LEAD = 2  # standard errors
 KEPT_A_FAMILY = 5
 # Inputs beyond the spectrum make a model file harder to use, so each must cut the log loss by a share and a margin.
 EXTRAS_SHARE, EXTRAS_MARGIN = 0.1, 0.02
@@ -49,7 +51,7 @@ class Candidate:
         return fit_centres(space, self.shrinkage, self.clusters)
 
     def describe(self) -> dict[str, str]:
-        settings = [f"shrinkage {self.shrinkage:.0e}"]
+        settings = ["untuned" if self.family == "standard LDA" else f"shrinkage {self.shrinkage:.0e}"]
         settings += ["ignores scan drift"] * bool(self.drift)
         settings += [f"{self.clusters} clusters a class"] * (self.clusters > 1)
         if self.family == "kernel ridge":
@@ -92,6 +94,7 @@ class Search:
         self.deadline, self.pool = deadline, pool
         self.validated = np.concatenate([fold.test for fold in folds])
         self.truth = targets[self.validated]
+        self.units = group_units(groups, np.arange(len(groups)))
         self.trials: dict[Candidate, Trial] = {}
         self.tried: set[Candidate] = set()
         self.cut_short = False
@@ -108,11 +111,10 @@ class Search:
         plain = replace(best, view=(spectral[0], *useful))
         self._linear(plain.view, [best.drift])
         self._deepen(self._best(view=plain.view))
-        if len(drifts) > 1 and len(set(self.groups)) <= FEW_SCANS:
-            return self._guarded(self._stacked(), spectral, useful)
-        if best.view != plain.view:
+        if self.units.max() >= FEW_UNITS and best.view != plain.view:
             self._deepen(best)
-        return self._stacked()
+        blend = self._stacked()
+        return blend if self.units.max() >= MANY_UNITS else self._guarded(blend, spectral, useful, drifts[0])
 
     def _linear(self, view: View, drifts: Sequence[float]) -> None:
         # Shrinkages far below the least variance of the view all give the same model.
@@ -195,15 +197,18 @@ class Search:
         weights = stack(scores, self.truth)[0]
         return self._blend({trial.candidate: weight for trial, weight in zip(pool, weights, strict=False)}, weights[-1])
 
-    def _guarded(self, searched: Blend, spectral: list[Block], extras: View) -> Blend:
-        """Few scans cannot rank candidates, so a fixed vote of drift-proof LDAs leads unless they clearly say so."""
+    def _guarded(self, searched: Blend, spectral: list[Block], extras: View, drift: float) -> Blend:
+        """Few scans cannot rank candidates, so a fixed vote of LDAs leads unless they clearly say otherwise."""
         curves = {spectral[0].curve, "snv"}
         views = [(block, *extras) for block in spectral if block.curve in curves]
-        voters = [Candidate(view, DRIFT, STANDARD_SHRINKAGE, "standard LDA") for view in views]
+        voters = [Candidate(view, drift, STANDARD_SHRINKAGE, "standard LDA") for view in views]
         found = [trial.scores.argmax(axis=1) == self.truth for trial in self.trials.values()]
         self.trials |= {each: Trial(each, self._validate([each])[0].astype(np.float32), np.inf) for each in voters}
         vote = self._logits(dict.fromkeys(voters, 1.0), 0)
-        share = trust(found, vote.argmax(axis=1) == self.truth, self.groups[self.validated])
+        units = self.units[self.validated]
+        worth = min(independent_seeds(vote, self.truth, units), len(self.targets))
+        evidence = (worth - FEW_UNITS) / (MANY_UNITS - FEW_UNITS)
+        share = float(np.clip(max(evidence, lead(found, vote.argmax(axis=1) == self.truth, units) - CLEAR_LEAD), 0, 1))
         # The vote keeps its order of classes even where it validates no better than chance.
         factor = max(calibrate(vote, self.truth)[0], 0.01 / len(voters))
         weights = {each: share * weight for each, weight in searched.weights.items()}

@@ -131,13 +131,15 @@ def _filters(seeds: int, bands: int) -> dict[str, Matrix | None]:
 
 def _principal_axes(centred: Matrix, most: int) -> Matrix:
     """The leading axes that hold any variance, scaled so that the projected seeds have a total variance of one."""
-    if centred.shape[1] > max(MOST_DIRECTIONS, 10 * most):
+    rows, columns = centred.shape
+    span = None
+    if columns > max(MOST_DIRECTIONS, 10 * most) and rows > 2 * most:
         # Far more columns than axes wanted: a seeded sketch of the rows spans the leading ones.
-        sketch = np.random.default_rng(0).normal(size=(min(2 * most, len(centred)), len(centred))) @ centred
-        span = np.linalg.qr(centred.T @ (centred @ sketch.T) if 2 * most < len(centred) else centred.T)[0]
-        reduced = centred @ span
-    else:
-        span, reduced = None, centred
+        sketch = np.random.default_rng(0).normal(size=(2 * most, rows)) @ centred
+        span = np.linalg.qr(centred.T @ (centred @ sketch.T))[0]
+    elif columns > rows:
+        span = np.linalg.qr(centred.T)[0]
+    reduced = centred if span is None else centred @ span
     variances, axes = np.linalg.eigh(reduced.T @ reduced / len(reduced))
     count = int(np.clip((variances > ROUNDING * variances[-1]).sum(), 1, most))
     axes = axes[:, ::-1][:, :count] / np.sqrt(max(variances[-count:].sum(), TINY**2))
