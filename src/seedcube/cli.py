@@ -1,5 +1,7 @@
 """`seedcube VERB key=value ...`: finds the workflow and reports its result. Imports nothing heavy."""
 
+import atexit
+import gc
 import io
 import re
 import sys
@@ -44,6 +46,10 @@ MULTIRUN = {"-m", "--multirun"}
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    if arguments is None:
+        # The libraries' objects live until the exit, and searching them for cycles is a fifth of a short command.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console's code page may lack a class name's characters
     try:

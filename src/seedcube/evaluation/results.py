@@ -124,5 +124,5 @@ def _held_out_text(seeds: SeedSet, plan: Plan, predictions: pd.DataFrame) -> str
         return f"{count:,} seeds of an outside test set"
     if plan.kind != "group":
         return f"{count:,} held-out seeds{folds}"
-    noun = "scan" if seeds.table["group"].isin(seeds.table["scan"]).all() else "group"
+    noun = "scan" if set(seeds.table["group"].unique()) <= set(seeds.table["scan"].unique()) else "group"
     return f"{count:,} seeds of {groups:,} held-out {noun}{'s' * (groups > 1)}{folds}"

@@ -72,7 +72,7 @@ def run(config: Config) -> DemoResult:
     write_lot(out / "lot", counts, config["seed"], stones=STONES, **SCENE)
     seeds = extract(out / "trays", **into("seeds", "Extracting the seeds")).folder
     auto = train(seeds, folds=config["scans"], **into("auto", "Training the default model"))
-    from_scratch = {"model": "mobilenet_v2", "model.pretrained": False, "trainer": config["trainer"]}
+    from_scratch = {"model": "mobilenet_v2", "model.pretrained": False, "model.epochs": 14, "trainer": config["trainer"]}
     network = train(seeds, **from_scratch, **into("network", "Training MobileNetV2 from random weights"))
     explain([network.out, auto.out], **into("explanation", "Explaining both"))
     export(network.out, target="mobile", **into("mobile", "Exporting the network for phones"))
