@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -36,16 +36,20 @@ def read_cells(path: Path | str) -> pd.DataFrame:
     return cells[(cells != "").any(axis=1)]
 
 
-def read_sheet(path: Path | str) -> pd.DataFrame:
-    """A sheet under its headings, without the title rows above them or columns that hold nothing."""
+def read_sheet(path: Path | str, is_heading: Callable[[str], bool] = lambda cell: False) -> pd.DataFrame:
+    """A sheet under its headings, without the title rows above them or columns that hold nothing.
+
+    Where a title is as wide as the headings, the row with most cells that pass `is_heading` is taken.
+    """
     cells = read_cells(path)
     filled = (cells != "").sum(axis=1)
-    usual = Counter(filled).most_common(1)[0][0] if len(cells) else 0
+    usual = np.quantile(filled, 0.5, weights=filled, method="inverted_cdf") if len(cells) else 0
     # A title fills fewer cells than the rows below it. One heading may be blank, as over a column of row numbers.
     wide = filled.index[(filled >= usual) | ((filled == usual - 1) & (filled >= 2) & (cells[0] == ""))]
     if len(cells) < 2 or wide[0] == cells.index[-1]:
         raise SeedcubeError(f"{path} has no rows under its headings.")
-    headings, body = cells.loc[wide[0]], cells[cells.index > wide[0]]
+    top = max(wide[:10], key=lambda row: sum(map(is_heading, cells.loc[row])))
+    headings, body = cells.loc[top], cells[cells.index > top]
     body = body[(body != headings).any(axis=1)]
     kept = [position for position in body if headings[position] or (body[position] != "").any()]
     return body[kept].set_axis(column_names(headings.tolist(), kept), axis=1)

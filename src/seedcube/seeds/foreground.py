@@ -6,7 +6,18 @@ import cv2
 import numpy as np
 
 from seedcube.seeds.ground import Contrast
-from seedcube.seeds.shape import CONVEX, SPECK, Bytes, Piece, find_pieces, grown, shrunk, square, weighted_quantile
+from seedcube.seeds.shape import (
+    CONVEX,
+    SPECK,
+    Bytes,
+    Piece,
+    find_pieces,
+    grown,
+    shrunk,
+    square,
+    weighted_quantile,
+    without_giants,
+)
 
 # Shares of the greatest contrast nearby.
 EDGE = 0.4  # where an object ends
@@ -39,8 +50,12 @@ def find_foreground(contrast: Contrast) -> Foreground:
 
     lit = ~contrast.shade
     reach = max(1, round(radius / 4))
-    body = cv2.morphologyEx(level, cv2.MORPH_OPEN, square(max(1, reach // 2)))  # without glints and dust
+    body = cv2.morphologyEx(level, cv2.MORPH_OPEN, square(max(2, reach)))  # without glints and dust
     near = cv2.dilate(body, square(reach + 1))
+    off_seeds = cv2.threshold(body, GLOW**0.5 * bright, 255, cv2.THRESH_BINARY_INV)[1]
+    level = np.minimum(
+        level, cv2.convertScaleAbs(near, alpha=1.2) | off_seeds
+    )  # a glint would outshine its seed's edge
     mask = beyond(GLOW) & lit & _above(level, EDGE, near)
     _add_faint_seeds(mask, beyond(FAINTEST) & ~(beyond(EDGE) & lit), level, contrast.shade, radius, bright)
 
@@ -96,13 +111,13 @@ def _survey(contrast: Contrast) -> tuple[float, float, bool]:
     """A usual seed's radius, a bright one's level and whether coats are mottled, from a rough mask of likely seeds."""
     level = contrast.level
     mask = cv2.threshold(level, contrast.floor, 255, cv2.THRESH_BINARY)[1] & ~contrast.shade
-    mask &= _above(level, EDGE, cv2.dilate(level, square(8)))
+    mask &= _above(level, EDGE, cv2.dilate(cv2.erode(level, square(2)), square(10)))
     pieces = find_pieces(mask, least=SPECK)
     inner = [piece for piece in pieces if piece.boxiness < 0.92 and piece.radius > 2.5]
     whole = [piece for piece in inner if piece.mask.shape[0] < len(mask) and piece.mask.shape[1] < mask.shape[1]]
     if sum(piece.area for piece in whole) > 0.02 * sum(piece.area for piece in inner):
         inner = whole
-    if not (pieces := inner or pieces):
+    if not (pieces := without_giants(inner) or pieces):
         return 4.0, 0.0, False
     levels = np.array([cv2.mean(level[piece.box], piece.mask)[0] for piece in pieces])
     weights = levels**2 * [piece.area / piece.radius for piece in pieces]

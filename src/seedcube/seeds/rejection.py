@@ -3,6 +3,7 @@
 from bisect import bisect
 
 import cv2
+import numpy as np
 
 from seedcube.seeds.shape import SPECK, Piece, typical_area
 
@@ -46,6 +47,14 @@ def give_reasons(
         # A second, much smaller kind of seed comes in numbers and in one size; dust comes in all sizes.
         return piece.area < max(50, typical**0.5) or alike(piece) < max(4, 0.6 * bisect(areas, typical / 8))
 
+    usual = [piece for piece in pieces if 0.7 < piece.area / typical < 1.4] or pieces
+    usual_width, usual_ovalness = np.median([(piece.axes[1], piece.ovalness) for piece in usual] or [(0, 0)], axis=0)
+
+    def is_scrap(piece: Piece) -> bool:
+        """Writing, a tray's partition or a chip of a seed: both slighter and less oval than the seeds."""
+        slight = piece.area < 0.5 * typical or piece.axes[1] < 0.45 * usual_width
+        return slight and piece.ovalness < usual_ovalness - 0.03
+
     def reason(piece: Piece) -> str:
         size = piece.area / typical
         if piece.area < (min_area or SPECK):
@@ -60,7 +69,7 @@ def give_reasons(
             return LARGE
         if split and size > 1.7 and piece.solidity < 0.88:
             return CLUMP
-        if split and (piece.solidity < 0.75 or piece.sides[1] < 3.5):
+        if split and (piece.solidity < 0.75 or piece.sides[1] < 3.5 or (min_area is None and is_scrap(piece))):
             return IRREGULAR
         return ""
 

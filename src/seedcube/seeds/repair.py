@@ -22,13 +22,19 @@ def repair(pieces: list[Piece], methods: list[Method], typical: float, usual: fl
         # Any cut makes its parts more convex, so each part has a price.
         return sum(piece.area * misshape(piece) + 0.04 * typical for piece in group)
 
-    odd = {piece for piece in pieces if misshape(piece) > usual + TOLERANCE or not 0.5 < piece.area / typical < 1.7}
-    if not odd:
+    def is_odd(piece: Piece) -> bool:
+        return misshape(piece) > usual + (TOLERANCE if 0.5 < piece.area / typical < 1.7 else TOLERANCE / 3)
+
+    if not (odd := set(filter(is_odd, pieces))):
         return pieces
     kept = dict.fromkeys(pieces)
     for group in _pools(pieces, odd):
         if all(piece in kept for piece in group) and (pool := united(group)):
-            best = min([group, *(method(pool, group) for method in methods)], key=cost)
+            best = group
+            for method in methods:
+                best = min(best, method(pool, group), key=cost)
+                if not any(map(is_odd, best)):
+                    break
             if cost(best) < 0.9 * cost(group):
                 for piece in group:
                     del kept[piece]
@@ -66,6 +72,16 @@ def by_discs(pool: Piece) -> list[Piece]:
         gaps.append(np.hypot(y - y[centre], x - x[centre]) - radius)
         free = np.where(gaps[-1] < 0.35 * radius, 0, free)
     return _pieces(pool, y, x, np.argmin(gaps, axis=0))
+
+
+def by_count(pool: Piece, typical: float) -> list[Piece]:
+    """Part into as many seeds as its area holds, starting from points that lie far apart."""
+    y, x = np.nonzero(pool.mask)
+    gaps = [np.hypot(y - y.mean(), x - x.mean())]
+    for _ in range(min(max(round(pool.area / typical), 1), 12)):
+        start = np.min(gaps[1:] or gaps, axis=0).argmax()
+        gaps.append(np.hypot(y - y[start], x - x[start]))
+    return _pieces(pool, y, x, np.argmin(gaps[1:], axis=0))
 
 
 def by_valleys(pool: Piece, level: Bytes, radius: float) -> list[Piece]:

@@ -88,6 +88,9 @@ def _prepare(image: Image, variance: bool) -> Image:
     image = np.atleast_3d(np.asarray(image, np.float32))
     if image.ndim != 3 or not image.size:
         raise SeedcubeError(f"Segmentation needs a (lines, samples, channels) picture, not one of {image.shape}.")
+    border = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+    if np.isfinite(border).any(1).mean() < 0.4:  # the ground was masked out
+        image = np.where(np.isfinite(image).any(2, keepdims=True), image, np.float32(0))
     alive = np.isfinite(image[:: 1 + len(image) // 32]).mean((0, 1)) > 0.5
     if alive.any() and not alive.all():
         image = image[..., alive]

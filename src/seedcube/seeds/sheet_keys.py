@@ -12,9 +12,20 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from seedcube.errors import SeedcubeError, listing
-from seedcube.seeds.cells import is_number, name_key
+from seedcube.seeds.cells import is_number, name_key, to_numbers
 from seedcube.seeds.seedset import SHAPE_COLUMNS
-from seedcube.seeds.table_columns import COLUMN, RESERVED, ROW, SAMPLE, SCAN, SEED_ID, SEED_NUMBER, SOURCE, column_like
+from seedcube.seeds.table_columns import (
+    COLUMN,
+    RESERVED,
+    ROW,
+    SAMPLE,
+    SCAN,
+    SEED_ID,
+    SEED_NUMBER,
+    SOURCE,
+    column_like,
+    heading_fits,
+)
 
 EXTENSIONS = re.compile(
     r"(\.(hdr|raw|dat|img|bi[lp]|bsq|spe|hyspex|cue|cube|float|mat|npy|tiff?|png|jpe?g|bmp|csv|txt|spc|asd|dx))+$"
@@ -62,17 +73,25 @@ def _keys(seeds: pd.DataFrame, sheet: pd.DataFrame) -> Iterator[Key]:
     sample, scanned = column_like(seeds, SAMPLE), (seeds["scan"] != "").any()
     for name in naming:
         # Seed ids may be mere row numbers, which a column of scans or of samples would fit by chance.
-        by_chance = sample or _is_like(name, SCAN, SOURCE) or (scanned and _numeric(sheet[name]))
-        if _is_like(name, SEED_ID) or not by_chance:
+        by_chance = sample or heading_fits(name, SCAN, SOURCE) or (scanned and _numeric(sheet[name]))
+        if heading_fits(name, SEED_ID) or not by_chance:
             yield _by_name(seeds["seed_id"], sheet[name])
-        if sample and not _is_like(name, SCAN):
+        if sample and not heading_fits(name, SCAN):
             yield _by_name(seeds[sample], sheet[name])
     shared = {name_key(name): name for name in seeds if name not in (sample, *RESERVED, *SHAPE_COLUMNS, "y", "x")}
     for name in sheet:
-        if name_key(name) in shared and not _is_like(name, ROW, COLUMN, SCAN, SEED_NUMBER) and sheet[name].is_unique:
+        if (
+            name_key(name) in shared
+            and not heading_fits(name, ROW, COLUMN, SCAN, SEED_NUMBER)
+            and sheet[name].is_unique
+        ):
             yield _by_name(seeds[shared[name_key(name)]].astype(str), sheet[name])
 
-    scans = [_by_name(seeds["scan"], sheet[name]) for name in naming if not _is_like(name, SEED_ID, SEED_NUMBER)]
+    scans = [
+        _by_name(seeds["scan"], _carried_down(sheet, name))
+        for name in naming
+        if not heading_fits(name, SEED_ID, SEED_NUMBER)
+    ]
     scans = [key for key in scans if key.reach or (key.rows == AMBIGUOUS).any()]
     for scan in scans:
         yield scan
@@ -83,8 +102,12 @@ def _keys(seeds: pd.DataFrame, sheet: pd.DataFrame) -> Iterator[Key]:
         yield from _within(alone, seeds, sheet)
 
 
-def _is_like(name: str, *patterns: re.Pattern[str]) -> bool:
-    return any(pattern.fullmatch(name_key(name)) for pattern in patterns)
+def _carried_down(sheet: pd.DataFrame, name: str) -> pd.Series:
+    """In a list of seeds, people write the scan beside its first seed only."""
+    column = sheet[name]
+    if (column == "").mean() < 0.5 or not column_like(sheet.drop(columns=name), SEED_NUMBER, ROW, SAMPLE):
+        return column
+    return column.where(column != "").ffill().fillna("")
 
 
 def _numeric(column: pd.Series) -> bool:
@@ -92,7 +115,7 @@ def _numeric(column: pd.Series) -> bool:
 
 
 def _names_things(column: pd.Series, name: str) -> bool:
-    return _is_like(name, *NAMING) or not _numeric(column)
+    return heading_fits(name, *NAMING) or not _numeric(column)
 
 
 def _within(scan: Key, seeds: pd.DataFrame, sheet: pd.DataFrame) -> Iterator[Key]:
@@ -100,7 +123,7 @@ def _within(scan: Key, seeds: pd.DataFrame, sheet: pd.DataFrame) -> Iterator[Key
     free = sheet.drop(columns=scan.columns)
     places = [
         [(column_like(seeds, pattern), column_like(free, pattern)) for pattern in (ROW, COLUMN)],
-        *([(_number_column(seeds), name)] for name in free if _is_like(name, SEED_NUMBER, SAMPLE)),
+        *([(_number_column(seeds), name)] for name in free if heading_fits(name, SEED_NUMBER, SAMPLE)),
     ]
     for pairs in places:
         if all(own and theirs for own, theirs in pairs):
@@ -118,15 +141,17 @@ def _number_column(seeds: pd.DataFrame) -> str | None:
 
 
 def _places(column: pd.Series) -> pd.Series:
-    """3, 03, 3.0, #3, 'seed 3' and the letter C as '3'."""
+    """3, 03, 3.0, #3, 'seed 3', '第3粒' and the letter C as '3'."""
 
     def place(text: str) -> str:
         if re.fullmatch("[a-z]", text):
             return str(ord(text) - ord("a") + 1)
-        return match[1] if (match := re.fullmatch(r"\D*0*(\d+)(?:[.,]0+)?", text)) else text
+        if is_number(text):
+            return f"{to_numbers([text])[0]:.10g}"
+        return match[1] if (match := re.fullmatch(r"\D*0*(\d+)\D*", text)) else text
 
     text = column.astype(str)
-    return text.map({each: place(each.lower()) for each in text.unique()})
+    return text.map({each: place(unicodedata.normalize("NFKC", each).lower()) for each in text.unique()})
 
 
 def _by_name(names: pd.Series, wanted: pd.Series) -> Key:

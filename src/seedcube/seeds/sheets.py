@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 from seedcube.errors import SeedcubeError, listing
 from seedcube.seeds.cells import find_column, name_key, read_sheet
 from seedcube.seeds.seedset import SeedSet
-from seedcube.seeds.sheet_keys import Key, find_key
+from seedcube.seeds.sheet_keys import NAMING, Key, find_key
 from seedcube.seeds.table_columns import (
+    LABEL,
     RESERVED,
     SCAN,
+    TRAIT,
+    heading_fits,
     carried,
     column_like,
     label_candidates,
@@ -28,7 +31,7 @@ def join_sheet(seeds: SeedSet, path: Path | str, label: str | None = None, group
     `label` and `group` name columns of the sheet or, failing that, of the seeds' own table.
     """
     path = Path(path)
-    sheet, table, notes = read_sheet(path), seeds.table.copy(), list(seeds.notes)
+    sheet, table, notes = read_sheet(path, _is_heading), seeds.table.copy(), list(seeds.notes)
     label, group = _in_sheet(sheet, table, label, "label", path), _in_sheet(sheet, table, group, "group", path)
     key = find_key(table, sheet, path, [label])
     taken = [*key.columns, group]
@@ -59,6 +62,10 @@ def join_sheet(seeds: SeedSet, path: Path | str, label: str | None = None, group
     others = sheet.drop(columns=[name for name in sheet if name in key.columns or (name in RESERVED and name in used)])
     table = pd.concat([table, carried(joined(others), list(table), "sheet")], axis=1)
     return replace(seeds, table=table, notes=tuple(notes))
+
+
+def _is_heading(cell: str) -> bool:
+    return heading_fits(cell, *NAMING, LABEL, TRAIT)
 
 
 def _in_sheet(sheet: pd.DataFrame, table: pd.DataFrame, wanted: str | None, option: str, path: Path) -> str | None:

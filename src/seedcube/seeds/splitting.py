@@ -6,9 +6,11 @@ from collections import defaultdict
 import cv2
 import numpy as np
 
+from seedcube.seeds.contacts import follow_edges
 from seedcube.seeds.foreground import Foreground
+from seedcube.seeds.halves import join_halves
 from seedcube.seeds.notches import facing_cuts, find_notches, lone_cut
-from seedcube.seeds.repair import by_discs, by_ellipses, by_valleys, misshape, repair
+from seedcube.seeds.repair import by_count, by_discs, by_ellipses, by_valleys, misshape, repair
 from seedcube.seeds.shape import CONVEX, SPECK, Piece, find_pieces, hull_pixels, neighbours, typical_area, united
 
 WORKING_RADIUS = 9  # pixels; smaller seeds are enlarged to show their notches
@@ -16,6 +18,8 @@ WORKING_RADIUS = 9  # pixels; smaller seeds are enlarged to show their notches
 
 def split_clumps(objects: list[Piece], foreground: Foreground) -> list[Piece]:
     """The seeds that make up these objects. Shape alone gives a first answer, and the sizes in that a second."""
+    lines = {whole: None for whole in objects if _is_line(whole, foreground.radius)}
+    objects = [whole for whole in objects if whole not in lines]
     groups = [[whole] if whole.solidity > CONVEX else _rejoin(_first_cuts(whole, foreground)) for whole in objects]
     everything = [part for group in groups for part in group]
     typical = typical_area(everything)
@@ -31,6 +35,7 @@ def split_clumps(objects: list[Piece], foreground: Foreground) -> list[Piece]:
         lambda pool, _: _rejoin(by_ellipses(pool, by_discs(pool)), typical),
         lambda pool, _: by_size([pool]),
         lambda pool, _: by_size(_share(pool, by_valleys(pool, foreground.level, foreground.radius), foreground.radius)),
+        lambda pool, _: _rejoin(by_ellipses(pool, by_count(pool, typical)), typical),
     ]
     seeds = []
     for whole, group in zip(objects, groups, strict=True):
@@ -38,8 +43,17 @@ def split_clumps(objects: list[Piece], foreground: Foreground) -> list[Piece]:
             seeds.append(whole)
         else:
             parts = by_size(group)
-            seeds += repair(parts, methods, typical, usual) if known and len(parts) > 1 else parts
-    return seeds
+            parts = repair(parts, methods, typical, usual) if known else parts
+            seeds += follow_edges(whole, parts, foreground.level) if len(parts) > 1 else parts
+    return [*join_halves(seeds), *lines]
+
+
+def _is_line(piece: Piece, radius: float) -> bool:
+    """A ring, a hair or a tray's partitions: any cut would make seeds of it, but it is nowhere thick."""
+    if piece.solidity > 0.75:
+        return False
+    depth = cv2.distanceTransform(np.pad(piece.mask, 1), cv2.DIST_L2, cv2.DIST_MASK_5).max()
+    return bool(depth < max(2.5, 0.5 * piece.radius, 0.35 * radius))
 
 
 def _is_one_seed(area: float, solidity: float, typical: float | None) -> bool:
@@ -65,7 +79,9 @@ def _further_cuts(piece: Piece, foreground: Foreground, typical: float, rounds: 
     """Cut what is still a clump, on weaker evidence."""
     if not rounds or piece.area < 2 * SPECK or _is_one_seed(piece.area, piece.solidity, typical):
         return [piece]
-    for least_facing in (0.55, 0.1, None) if piece.area > 1.35 * typical else (0.55,):
+    # A small seed against a large one is no larger than usual. A ring or a hair is far less solid than either.
+    doubtful = piece.area > 1.35 * typical or (piece.area > typical and 0.75 < piece.solidity < 0.86)
+    for least_facing in (0.55, 0.1, None) if doubtful else (0.55,):
         if len(parts := _share(piece, _cut(piece, foreground, least_facing), foreground.radius)) > 1:
             return [seed for part in parts for seed in _further_cuts(part, foreground, typical, rounds - 1)]
     return [piece]

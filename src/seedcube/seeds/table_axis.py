@@ -23,6 +23,7 @@ UNIT_WORDS = {
     "nm": re.compile(r"(?<![a-z])(nm|nanomet(er|re)s?)(?![a-z])|纳米"),
 }
 HEADING = re.compile(r"(\D*?)(\d+(?:[., ]\d{3}(?=[.,]))?(?:[.,]\d+| \d{3}|(?<=\d{3})_\d+)?(?:e\+\d\d)?)(\D*)")
+BAND_BEFORE_WAVELENGTH = re.compile(r"^(band|b|channel|ch|波段)[ _]?\d+([\s:(\[-]+(?=\d)|_(?=\d+(\.\d|\s?nm)))")
 AXIS_NAME = re.compile(r"wave|lambda|λ|波长|波段|波数|^(wl|wvl|wn|nm|[μu]m|cm1|bands?(no|number)?|channel)(nm)?$")
 BAND_WORD = re.compile(r"(|x|v|b|r|f|w|wl|var|col|ch|nir|spc|spec|spectra|(band|channel|feat|refl|abs|wave|波段)\w*)$")
 MEAN_WORD = re.compile(r"|x|mean|avg|average|refl\w*")
@@ -69,7 +70,7 @@ def to_wavelengths(axis: Axis, title: str = "") -> tuple[NDArray[np.float64], Un
 
 
 def _without_unit(cell: str) -> tuple[str, str]:
-    text = unicodedata.normalize("NFKC", cell).casefold().strip()
+    text = BAND_BEFORE_WAVELENGTH.sub("", unicodedata.normalize("NFKC", cell).casefold().strip())
     for unit, words in UNIT_WORDS.items():
         if not is_number(text) and words.search(text):
             return words.sub("", text).strip(), unit

@@ -30,7 +30,7 @@ MAX_WORKBOOK_BYTES = 1 << 30  # unpacked
 MAX_LINE = 40 * MAX_COLUMNS
 HEAD_ROWS = 100
 BLOCK_BYTES = 4 << 20
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
+NARROW_ENCODINGS, WIDE_ENCODINGS = ["utf_8", "gb18030", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be"]
 SEPARATORS = "\t;|, "  # a tie goes to the earlier, because commas may be decimal marks
 FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 NUMBER = re.compile(r"\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?\s*$")
@@ -139,7 +139,8 @@ def _encoding(path: Path) -> str:
         while stretch and stretch.isascii():
             stretch = file.read(1 << 18)
         sample = (stretch or sample[:4096]) + (stretch and file.read(2 * (stretch[-1] > 127)))
-    match = from_bytes(re.sub(rb"[0-9.,;\t eE+-]{12,}", b" ", sample), cp_isolation=ENCODINGS, threshold=1.0).best()
+    encodings = WIDE_ENCODINGS if b"\0" in sample else NARROW_ENCODINGS  # most GBK is valid UTF-16 too
+    match = from_bytes(re.sub(rb"[0-9.,;\t eE+-]{12,}", b" ", sample), cp_isolation=encodings, threshold=1.0).best()
     if match is None:
         raise SeedcubeError(f"{path} is not a text table. Give CSV, TSV, xlsx or Parquet, under its own extension.")
     return "utf_8_sig" if match.encoding == "utf_8" else match.encoding

@@ -67,6 +67,12 @@ def _steady(values: NDArray[np.float64]) -> bool:
     return bool(len(steps) and (np.mean(steps > 0) > 0.9 or np.mean(steps < 0) > 0.9))
 
 
+def _evenly_spaced(values: NDArray[np.float64]) -> bool:
+    steps = np.diff(np.sort(values))
+    usual = np.median(steps)
+    return bool(usual > 0 and np.mean(np.abs(steps - usual) <= 0.3 * usual) > 0.9)
+
+
 def _heading_row(table: TableFile) -> tuple[int, Axis] | None:
     """The row of wavelengths above the numbers; where band numbers and wavelengths both stand there, the latter."""
     found = None
@@ -80,8 +86,7 @@ def _heading_row(table: TableFile) -> tuple[int, Axis] | None:
         below = next((cells for cells, n in zip(table.head[row + 1 :], counts[row + 1 :], strict=True) if n), None)
         under = np.nan_to_num(to_numbers([below[at] for at in axis.positions])) if below else 0 * values
         apart = np.median(np.abs(values - under) / np.maximum(values, 1e-9)) > 0.6
-        steps = np.diff(np.sort(values))
-        even = np.median(steps) > 0 and np.mean(np.abs(steps - np.median(steps)) <= 0.3 * np.median(steps)) > 0.9
+        even = _evenly_spaced(values) and (apart or not _evenly_spaced(under))
         measured = values.min() >= LEAST_NM
         if found:
             return (row, axis) if measured and even and apart and _steady(values) else found
@@ -194,7 +199,7 @@ def _with_blank_headings(
         if even and not headings[position] and (own != own.round()).any():
             named[position] = round(named[position + side] - side * step, 6)
             notes.append(f"{place} but has no heading. It was read as {named[position]:g}.")
-        elif not headings[position][:1].isalpha() or (position > bands.positions[0] and position < bands.positions[-1]):
+        else:
             notes.append(f"{place}, but '{headings[position]}' is not a wavelength. It was left out.")
     positions = sorted(named)
     return bands._replace(positions=np.array(positions), values=np.array([named[at] for at in positions]))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from seedcube.errors import SeedcubeError, listing
-from seedcube.seeds.cells import find_column, name_key
+from seedcube.seeds.cells import find_column
 from seedcube.seeds.seedset import SeedSet
 from seedcube.seeds.table_columns import (
     RESERVED,
@@ -17,6 +17,7 @@ from seedcube.seeds.table_columns import (
     SOURCE,
     carried,
     column_like,
+    heading_fits,
     label_column,
     tidy_names,
 )
@@ -92,13 +93,13 @@ def _seed_ids(path: Path, spectra: Spectra, seed_id: str | None, scans: pd.Serie
 
 def _group_replicates(seeds: SeedSet, samples: pd.Series, path: Path) -> SeedSet:
     """Keep together the spectra of one tray, file or sample: those of the same name, or named 7_1, 7_2 and 7_3."""
-    if samples.is_unique and not SOURCE.fullmatch(name_key(samples.name)):
+    if samples.is_unique and not heading_fits(samples.name, SOURCE):
         samples = samples.str.replace(r"[_.\- ](rep|r)?\d$", "", regex=True)
         if samples.value_counts().max() > MOST_REPLICATES:
             return seeds
     # Numbers that start again in each class name no sample, and a name that is all but the class is no use.
     labels = seeds.table["label"]
-    restarts = SAMPLE.fullmatch(name_key(samples.name)) and (labels.groupby(samples).nunique() > 1).mean() > 0.5
+    restarts = heading_fits(samples.name, SAMPLE) and (labels.groupby(samples).nunique() > 1).mean() > 0.5
     if samples.is_unique or restarts or samples.groupby(labels).nunique().median() < 2:
         return seeds
     note = f"In {path.name}, several spectra share each '{samples.name}'; a split keeps them together."
