@@ -91,7 +91,7 @@ def evaluate(
             "The model may be reading the tray, the lamp or the day, not the seed. Scan the classes mixed together.",
         )
     if test["interval"] is None:
-        warnings.append("Only one scan was held out, so the accuracy has no interval. Use folds=5, or add scans.")
+        warnings.append("With one scan or group held out, the accuracy has no interval. Use folds=5, or add scans.")
     elif test["interval"][0] <= test["commonest_class_rate"]:
         advice = " Use folds=5 to test on every scan." if len(plan.splits) == 1 and by_group else ""
         warnings.append(f"This test cannot tell the model from always guessing the commonest class.{advice}")

@@ -12,7 +12,7 @@ import pandas as pd
 
 from seedcube import __version__
 from seedcube.deploy.writer import write_model
-from seedcube.errors import SeedcubeError
+from seedcube.errors import SeedcubeError, listing
 from seedcube.evaluation.lots import scan_correlation
 from seedcube.files import write_csv, write_json, write_text
 from seedcube.folders import FORMAT, UNFINISHED, check_free, output_folder, read_manifest
@@ -48,6 +48,7 @@ class TrainResult:
 
     def summary(self) -> str:
         lines = [
+            f"Classes: {listing(self.metrics['test']['classes'], 8)}.",
             self.metrics["headline"],
             f"Always guessing the commonest class scores {self.metrics['test']['commonest_class_rate']:.1%}.",
         ]
