@@ -58,7 +58,7 @@ def test_a_classical_model_does_not_pay_for_torch(spectra_csv, tmp_path, model):
         (["train", "DATA", "overwrite=yes please"], "true or false"),
         (["train", "DATA", "label=varety"], "variety"),
         (["train", "my", "trays"], "key=value"),
-        (["train", "resume=nowhere"], "no run to resume"),
+        (["train", "resume=nowhere"], "no unfinished `train`"),
         (["extract", "-m", "DATA"], "train"),
     ],
 )

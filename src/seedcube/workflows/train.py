@@ -22,6 +22,7 @@ from seedcube.reports.page import Section, Table, write_page
 from seedcube.reports.training import data_section, headline_section, result_sections
 from seedcube.workflows.config import Config, build, configure, input_paths, out_path, save_config, storable
 from seedcube.workflows.fitting import FITS, Fitted, Outcome, fit_all, fit_study
+from seedcube.workflows.resuming import resumed
 from seedcube.workflows.runs import EVALUATED_MODEL, KIND, MODEL, SPLIT, Run
 from seedcube.workflows.study import Study, prepare
 
@@ -74,7 +75,7 @@ def run(config: Config) -> TrainResult:
         if read_manifest(Path(config["resume"])) and not (Path(config["resume"]) / UNFINISHED).exists():
             finished = Run.open(config["resume"])
             return TrainResult(finished.folder, finished.metrics)
-        config = _resumed(config)
+        config = resumed("train", config)
     if _is_follower(config):
         _follow(config)
     out, inputs = out_path(config, "train"), input_paths(config)
@@ -163,18 +164,6 @@ def _write_report(path: Path, config: Config, study: Study, outcome: Outcome, de
     source = Path(config["data"]).resolve().name if isinstance(config["data"], str) else "a seed set"
     subtitle = f"Seedcube {__version__}, random seed {config['seed']}"
     write_page(path, f"{config['model_name']} on {source}", subtitle, sections)
-
-
-def _resumed(config: Config) -> Config:
-    """The interrupted run's own options, under any that are given now."""
-    out = Path(config["resume"])
-    saved = out / UNFINISHED / "config.yaml"
-    if not saved.is_file():
-        raise SeedcubeError(f"{out} holds no run to resume. Check the path, or start the run again.")
-    defaults, resumed = configure("train"), configure("train", config=saved)
-    given = {key: value for key, value in config.items() if value != defaults.get(key)}
-    trainer = resumed["trainer"] | config["trainer"]
-    return resumed | given | {"trainer": trainer, "out": str(out), "overwrite": True}
 
 
 def _check_same_run(folder: Path, config: Config, study: Study) -> None:

@@ -10,6 +10,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from seedcube.deploy.graph import Graph, Tensor
 from seedcube.models.auto.views import Matrix
+from seedcube.spectra.distances import squared_distances
 from seedcube.spectra.whitening import WithinClass, class_means
 
 Targets = NDArray[np.intp]
@@ -48,7 +49,7 @@ class _Distances:
     points: Matrix
 
     def __call__(self, features: Matrix) -> Matrix:
-        return _squared_distances((features - self.centre) @ self.projection, self.points)
+        return squared_distances((features - self.centre) @ self.projection, self.points)
 
     def to_onnx(self, graph: Graph, x: Tensor) -> Tensor:
         return graph.squared_distances(graph.affine(x, self.projection, -self.centre @ self.projection), self.points)
@@ -154,14 +155,14 @@ def fit_kernel(space: Space, shrinkage: float, shape: KernelShape) -> KernelRidg
         seeds, projection = seeds @ stretch, projection @ stretch
     scale = _kernel_scale(seeds, sharpness)
     points = seeds[landmarks] * scale
-    gram = _kernel(_squared_distances(points, points), laplace)
+    gram = _kernel(squared_distances(points, points), laplace)
     if len(seeds) <= MOST_LANDMARKS:
         weights = _solve(gram, penalty, onehot[landmarks])
     else:
         # Nystrom: every seed is fitted, but through the landmarks, so memory does not grow with the seeds.
         normal, moment = penalty * gram, np.zeros((len(points), space.classes))
         for start in range(0, len(seeds), CHUNK):
-            kernel = _kernel(_squared_distances(seeds[start : start + CHUNK] * scale, points), laplace)
+            kernel = _kernel(squared_distances(seeds[start : start + CHUNK] * scale, points), laplace)
             normal += kernel.T @ kernel
             moment += kernel.T @ onehot[start : start + CHUNK]
         weights = _solve(normal, 1e-9 * normal.diagonal().mean(), moment)
@@ -183,7 +184,7 @@ def _kernel_scale(seeds: Matrix, sharpness: float) -> float:
 def _gradient_stretch(seeds: Matrix, onehot: Matrix) -> Matrix:
     """A root of the mean outer product of a kernel fit's gradients, as in recursive feature machines."""
     points = seeds * _kernel_scale(seeds, 2.0)
-    gram = _kernel(_squared_distances(points, points))
+    gram = _kernel(squared_distances(points, points))
     near = gram[:GRADIENT_SEEDS].copy()
     if onehot.shape[1] > GRADIENT_OUTPUTS:
         onehot = onehot @ np.random.default_rng(0).normal(size=(onehot.shape[1], GRADIENT_OUTPUTS))
@@ -205,15 +206,8 @@ def _subclasses(seeds: Matrix, targets: Targets, clusters: int) -> Targets:
         if count > 1:
             sample = seeds[rows[:: -(-len(rows) // MOST_CLUSTERED)]]
             found = fcluster(linkage(sample, "ward"), count, "maxclust") - 1
-            member[rows] += _squared_distances(seeds[rows], class_means(sample, found, found.max() + 1)).argmin(axis=1)
+            member[rows] += squared_distances(seeds[rows], class_means(sample, found, found.max() + 1)).argmin(axis=1)
     return member
-
-
-def _squared_distances(rows: Matrix, points: Matrix) -> Matrix:
-    # The norms ride along as two more columns, which spares two passes over the result.
-    left = np.column_stack([rows, (rows * rows).sum(axis=1), np.ones(len(rows))])
-    distances = left @ np.column_stack([-2 * points, np.ones(len(points)), (points * points).sum(axis=1)]).T
-    return np.maximum(distances, 0, out=distances)
 
 
 def _solve(gram: Matrix, penalty: float, right: Matrix) -> Matrix:
