@@ -120,8 +120,8 @@ def from_scale(cube: Cube, scale: float) -> Calibration:
     bands, _, samples = cube.shape
     gain, offset = cube.band_values("gain", 1), cube.band_values("offset", 0)
     floor = np.divide(-offset, gain, out=np.zeros(bands), where=gain != 0)
-    dark, gain = (np.repeat(values.astype(np.float32)[:, None], samples, 1) for values in (floor, gain / scale))
-    calibration = Calibration(dark, gain, np.ones(bands, np.float32))
+    dark, factor = (np.repeat(values.astype(np.float32)[:, None], samples, 1) for values in (floor, gain / scale))
+    calibration = Calibration(dark, factor, np.ones(bands, np.float32))
     if cube.photo:
         return calibration
     top = float(np.iinfo(cube.stored.dtype).max) if cube.stored.dtype.kind in "ui" else None

@@ -57,7 +57,7 @@ class Cube:
 
     @property
     def wavelengths(self) -> NDArray[np.float64]:
-        return self.order + 1.0 if self.listed is None else self.listed[self.order]
+        return (self.order + 1).astype(float) if self.listed is None else self.listed[self.order]
 
     @property
     def shape(self) -> tuple[int, int, int]:

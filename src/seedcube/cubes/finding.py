@@ -54,7 +54,7 @@ def find_scans(data: Path, given: tuple[Path, ...] = ()) -> Found:
     roles = find_roles(cubes, root)
     chosen = [source for source in cubes if source not in roles and not is_list(source)]
     references = References(roles, chosen, root)
-    notes = []
+    notes: list[str] = []
     if only is not None:
         if only in roles and (roles[only].certain or roles[only].bare):
             raise SeedcubeError(f"{data} is named as a {roles[only].kind} reference. Give the scan of the seeds.")

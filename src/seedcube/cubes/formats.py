@@ -42,7 +42,7 @@ def open_cube(source: Source, wavelengths: Wavelengths = None, like: Cube | None
     """`wavelengths` take the place of the file's. A reference is opened `like` its scan, whose axes it shares."""
     path = source.path
     if source.data is None:
-        raise SeedcubeError(f"{path} has no data file beside it, such as {path.stem}.raw. Copy both files.")
+        raise SeedcubeError(f"{path} has no data file beside it under the same name. Copy both files.")
     suffix = path.suffix.lower()
     try:
         header = None if source.header is None else read_header(source.header)

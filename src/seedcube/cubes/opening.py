@@ -52,7 +52,8 @@ def _open_with(scan: Scan, wavelengths: list[float] | None) -> Cube:
     if wavelengths is None or len(wavelengths) > 2:
         return open_cube(scan.source, None if wavelengths is None else np.array(wavelengths))
     cube = open_cube(scan.source)
-    return cube if cube.photo else replace(cube, **with_units(np.linspace(*wavelengths[:2], num=len(cube.stored))))
+    first, last = wavelengths
+    return cube if cube.photo else replace(cube, **with_units(np.linspace(first, last, len(cube.stored))))
 
 
 def calibrate(cube: Cube, scan: Scan, optics: Optics) -> Opened:

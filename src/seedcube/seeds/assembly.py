@@ -123,7 +123,7 @@ def describe(entries: Sequence[Entry], grid: Grid) -> list[str]:
     ]
     if (skipped := ~grid.usable()).any():
         where = describe_bands(grid.wavelengths, skipped, grid.unit)
-        notes.append(f"Models skip {skipped.sum()} bands that are noisy or cannot be calibrated: {where}.")
+        notes.append(f"Models skip the bands that are noisy or cannot be calibrated ({skipped.sum()}): {where}.")
     return notes
 
 

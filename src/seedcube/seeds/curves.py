@@ -63,5 +63,5 @@ def _series(path: Path) -> list[NDArray[np.float64]]:
     near = known[max(rows[0] - 1, 0) : rows[-1] + 2, columns] if len(rows) else known[:0]
     if len(rows) and (rows[-1] - rows[0] >= len(rows) or near.any(1).sum() > len(rows)):
         raise SeedcubeError(f"{path} has text or a gap among its numbers. Mend it, or remove that row.")
-    series = values[rows][:, columns].T if len(rows) > 1 else []
+    series = list(values[rows][:, columns].T) if len(rows) > 1 else []
     return [each for each in series if each[0] > _LEAST_NM or (np.diff(each) != 1).any()]

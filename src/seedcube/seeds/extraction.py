@@ -90,7 +90,8 @@ def extract_scan(opened: Opened, settings: Settings, pixels: BinaryIO | None) ->
     rejected = [[float(y), float(x), int(area), str(why)] for y, x, area, why in found.rejected.to_numpy().tolist()]
     usable = calibration.quality >= 1
     statistics = np.empty((len(table), STATISTICS, cube.shape[0]), np.float32)
-    kept, flags, places, bits = [], [], [], bytearray()
+    kept: list[int] = []
+    flags, places, bits = [], [], bytearray()
     for row, (lines, samples) in enumerate(found.boxes):
         start = pixels.tell() if pixels else 0
         mask = found.labels[lines, samples] == row + 1

@@ -44,9 +44,9 @@ def measure(
     if len(hurt):
         usable = calibration.quality[hurt] >= 1
         # A glint is too bright in the other bands as well, so its pixel is left out of all of them.
-        glints = saturated[:, usable].any(1)
+        glints = np.any(saturated[:, usable], axis=1)
         counted = region & ~glints[:size]
-        dead = np.count_nonzero(lost[:size, usable].any(1) & counted)
+        dead = int(np.count_nonzero(lost[:size, usable].any(1) & counted))
         lost |= saturated & ~glints[:, None]
     count = int(np.count_nonzero(counted))
     statistics = np.full((STATISTICS, bands), np.nan, np.float32)
@@ -63,7 +63,7 @@ def measure(
             seed[:, own] = np.where(lost[:size, among], np.nan_to_num(redone[MEAN]), seed[:, own])
         if keep is not None:
             keep(seed)
-    return Measured(statistics, area, area - count, int(dead))
+    return Measured(statistics, area, area - count, dead)
 
 
 def _summarise(inside: NDArray[np.float32], ground: NDArray[np.float32], out: NDArray[np.float32]) -> None:
@@ -106,7 +106,7 @@ def _faults(
     stored: NDArray[Any], columns: NDArray[np.intp], calibration: Calibration
 ) -> tuple[NDArray[np.intp], Mask, Mask]:
     """The bands with any fault; and in those, as (pixels, bands), the lost readings and the saturated ones."""
-    hurt = calibration.dead[columns.min() : columns.max() + 1].any(0)
+    hurt = np.any(calibration.dead[columns.min() : columns.max() + 1], axis=0)
     top, ceiling = float(np.fmax.reduce(stored, None)), calibration.ceiling
     if ceiling is None and top > calibration.white_top and is_ceiling(stored, top):
         ceiling = top

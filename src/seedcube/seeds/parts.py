@@ -67,7 +67,7 @@ def save_part(path: Path, part: Part) -> None:
 
 def load_part(path: Path) -> Part:
     try:
-        arrays = safetensors.numpy.load(path.read_bytes())
+        arrays: dict[str, Any] = safetensors.numpy.load(path.read_bytes())
         part = Part(**json.loads(arrays.pop("json").tobytes()), **arrays)
         if part.pixel_bytes is None or pixel_path(path).stat().st_size == part.pixel_bytes:
             return part

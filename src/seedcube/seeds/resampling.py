@@ -13,6 +13,7 @@ from seedcube.seeds.seedset import Patch, Pixels, SeedSet, Unit
 
 SAME = 0.01  # of a band's spacing: wavelengths this close differ only by rounding
 _HOLE = 5  # spacings
+_STATISTICS = ("spectra", "spread", "quantiles", "background")
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,11 +122,12 @@ def resample(
         )
     if interpolation.keeps(len(seeds.wavelengths)):
         return seeds
-    statistics = {name: getattr(seeds, name) for name in ("spectra", "spread", "quantiles", "background")}
+    known = (name for name in _STATISTICS if getattr(seeds, name) is not None)
+    statistics: dict[str, Any] = {name: interpolation(getattr(seeds, name)) for name in known}
     resampled = f"The data was resampled from {own}." if interpolation.weight[needed].any() else ""
     return replace(
         seeds,
-        **{name: None if values is None else interpolation(values) for name, values in statistics.items()},
+        **statistics,
         wavelengths=grid,
         usable=good,
         pixels=None if seeds.pixels is None else ResampledPixels(seeds.pixels, interpolation),
@@ -149,7 +151,7 @@ def concatenate(sets: Sequence[SeedSet]) -> SeedSet:
     return replace(
         first,
         table=table,
-        **{name: stacked(name) for name in ("spectra", "spread", "quantiles", "background")},
+        **{name: stacked(name) for name in _STATISTICS},
         usable=np.logical_and.reduce([each.usable for each in sets]),
         source=first.source if all(each.has_shape for each in sets) else "table",
         pixels=JoinedPixels.of(pixels, [len(each) for each in sets]) if len(pixels) == len(sets) else None,
