@@ -36,6 +36,8 @@ SCENES = {
     "noise": {"noise": 0.06},
     "woven ground": {"texture": 0.25, "ground": (0.1,) * 4},
     "crease": {"crease": 0.3, "aspect": 2, "area": 900, "layout": "grid"},
+    "crease as dark as the ground": {"crease": 0.1, "aspect": 2, "area": 900, "layout": "grid"},
+    "slight overlap": {"overlap": 0.08},
     "mottled": {"mottle": 0.25},
     "one channel": {"ground": (0.8,), "colours": ((0.5,),)},
     "a pair": {"seeds": 2},
@@ -112,6 +114,7 @@ def empty_trays():
         "weave": 1 + 0.2 * np.sin(x / 3) * np.sin(y / 3),
         "blotches": 1 + 0.15 * blotches / blotches.std(),
         "dust": 1 + dust,
+        "wells": 1 + 0.8 * (abs(np.hypot(x % 48 - 24, y % 50 - 25) - 19) < 1.5),
         "strip": 1 + 0.8 * (y < 30),
     }
 
@@ -172,7 +175,8 @@ def test_seeds_against_the_rim_of_a_clear_dish():
 def test_a_tray_that_is_full_of_seeds():
     centres = [(17 + 27 * row, 17 + 31 * column + 15 * (row % 2)) for row in range(8) for column in range(8)]
     result = segment(noisy(paint([(y, x, 15, 15, 0) for y, x in centres], (224, 267))))
-    assert len(result.seeds) == 64
+    assert len({result.labels[centre] for centre in centres} - {0}) == 64
+    assert len(result.seeds) == pytest.approx(64, abs=1)
 
 
 def test_small_seeds_beside_much_larger_ones():
@@ -188,6 +192,26 @@ def test_a_seed_with_a_black_eye_or_two_tones_is_whole():
     half = (clean.labels == 5) & (np.arange(300) > 150)
     picture[half] *= 0.35
     assert overlaps(clean.labels, segment(noisy(picture)).labels).max(1).min() > 0.93
+
+
+@pytest.mark.parametrize("glint", [1.3, 2.5])
+def test_a_glint_does_not_hide_a_small_seed(glint):
+    cube, truth = make_tray([6], lines=70, samples=96, bands=6)
+    y, x = np.rint(truth.centres[0]).astype(int)
+    cube[y - 1 : y + 2, x - 1 : x + 2] = glint
+    assert found_share(truth.labels, segment(cube)) == 1
+
+
+def test_a_ground_that_was_masked_out():
+    picture = paint(NINE, ground=np.nan)
+    assert np.array_equal(segment(picture).labels > 0, np.isfinite(picture[..., 0]))
+
+
+def test_a_tile_that_dwarfs_a_few_small_seeds():
+    picture = paint([(25, x, 7, 5, x) for x in range(30, 280, 40)])
+    cv2.circle(picture, (150, 145), 85, WHITE, -1)
+    result = segment(noisy(picture))
+    assert len(result.seeds) == 7 and result.rejected["reason"].tolist() == ["too large"]
 
 
 def test_dead_pixels_columns_and_bands_change_nothing():

@@ -13,7 +13,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from seedcube.errors import SeedcubeError, suggest
-from seedcube.seeds.table_files import MAX_WORKBOOK_CELLS, NUMBER, Block, check_size, column_letters, open_table
+from seedcube.seeds.table_files import (
+    MAX_WORKBOOK_CELLS,
+    NUMBER,
+    Block,
+    check_size,
+    column_letters,
+    open_table,
+)
 
 PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 GROUPED = {  # by decimal mark

@@ -52,8 +52,9 @@ def give_reasons(
 
     def is_scrap(piece: Piece) -> bool:
         """Writing, a tray's partition or a chip of a seed: both slighter and less oval than the seeds."""
-        slight = piece.area < 0.5 * typical or piece.axes[1] < 0.45 * usual_width
-        return slight and piece.ovalness < usual_ovalness - 0.03
+        flaw = usual_ovalness - piece.ovalness
+        thin = piece.axes[1] < 0.45 * usual_width and piece.axes[0] > 3 * piece.axes[1]
+        return bool((thin and flaw > 0.015) or (piece.area < 0.5 * typical and flaw > 0.03))
 
     def reason(piece: Piece) -> str:
         size = piece.area / typical

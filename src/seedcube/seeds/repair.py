@@ -8,6 +8,7 @@ import numpy as np
 from seedcube.seeds.shape import Bytes, Piece, find_pieces, neighbours, square, united
 
 Method = Callable[[Piece, list[Piece]], list[Piece]]
+ROUNDS = 3  # one mended seed often frees its neighbour
 TOLERANCE = 0.045  # of misshape beyond the usual
 
 
@@ -25,11 +26,10 @@ def repair(pieces: list[Piece], methods: list[Method], typical: float, usual: fl
     def is_odd(piece: Piece) -> bool:
         return misshape(piece) > usual + (TOLERANCE if 0.5 < piece.area / typical < 1.7 else TOLERANCE / 3)
 
-    if not (odd := set(filter(is_odd, pieces))):
-        return pieces
-    kept = dict.fromkeys(pieces)
-    for group in _pools(pieces, odd):
-        if all(piece in kept for piece in group) and (pool := united(group)):
+    kept, tried = dict.fromkeys(pieces), set()
+    for group in (group for _ in range(ROUNDS) for group in _pools(list(kept), set(filter(is_odd, kept)))):
+        if frozenset(group) not in tried and all(piece in kept for piece in group) and (pool := united(group)):
+            tried.add(frozenset(group))
             best = group
             for method in methods:
                 best = min(best, method(pool, group), key=cost)
@@ -44,6 +44,8 @@ def repair(pieces: list[Piece], methods: list[Method], typical: float, usual: fl
 
 def _pools(pieces: list[Piece], odd: set[Piece]) -> Iterator[list[Piece]]:
     """Each odd piece, the worst first, with those that it shares a long border with."""
+    if not odd:
+        return
     beside: dict[Piece, list[Piece]] = {piece: [] for piece in pieces if piece in odd}
     for pair in neighbours(pieces):
         one, other = (pieces[index] for index in pair)
@@ -65,7 +67,8 @@ def by_discs(pool: Piece) -> list[Piece]:
     """Part around the largest discs that fit, which suits round seeds even where they overlap and show no notch."""
     depth = cv2.distanceTransform(np.pad(pool.mask, 1), cv2.DIST_L2, cv2.DIST_MASK_5)[1:-1, 1:-1]
     y, x = np.nonzero(pool.mask)
-    free, least, gaps = depth[y, x], 0.45 * depth.max(), []
+    free, least = depth[y, x], 0.45 * depth.max()
+    gaps: list[np.ndarray] = []
     while free.max() > least and len(gaps) < 30:
         centre = free.argmax()
         radius = free[centre]

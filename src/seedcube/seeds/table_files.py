@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -26,14 +27,15 @@ MAX_ROWS = 5_000_000
 MAX_COLUMNS = 50_000
 MAX_CELLS = 1_000_000_000
 MAX_WORKBOOK_CELLS = 30_000_000
+MAX_BLOCK_CELLS = 60_000_000  # only rows far shorter than their headings come to this
 MAX_WORKBOOK_BYTES = 1 << 30  # unpacked
 MAX_LINE = 40 * MAX_COLUMNS
 HEAD_ROWS = 100
 BLOCK_BYTES = 4 << 20
 NARROW_ENCODINGS, WIDE_ENCODINGS = ["utf_8", "gb18030", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be"]
 SEPARATORS = "\t;|, "  # a tie goes to the earlier, because commas may be decimal marks
-FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
-NUMBER = re.compile(r"\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?\s*$")
+FILLED_CELL = re.compile(rb"""[<:]c [^<>]{0,80}?r=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>/]*>""")
+NUMBER = re.compile(r"\s*[-+]?(\d+([.,]\d+)?|[.,]\d+)([eE][-+]?\d+)?\s*$")
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ def open_table(path: Path) -> Iterator[TableFile]:
         raise SeedcubeError(f"{path} mixes text encodings. Save it again as CSV UTF-8.") from error
     except csv.Error as error:
         raise SeedcubeError(f'{path} is not a well-formed table ({error}). Look for a stray " in it.') from error
-    except (pa.ArrowException, OSError, zipfile.BadZipFile) as error:
+    except (pa.ArrowException, OSError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
         raise SeedcubeError(f"{path} cannot be read as a table ({error}). Save it again.") from error
 
 
@@ -159,7 +161,7 @@ def _split(lines: Iterator[str] | list[str], separator: str) -> Iterator[list[st
 
 def _separator(lines: list[str]) -> str:
     """The separator that frees the most numbers or, in a sheet of words, gives the most rows one width."""
-    filled = [line[:2000] for line in lines if line.strip()]
+    filled = [line[:600] for line in lines if line.strip()]
     if filled and (declared := re.fullmatch(r'"?sep=(.)"?\s*', filled[0])) and declared[1] in SEPARATORS:
         return declared[1]
 
@@ -235,6 +237,8 @@ def _check_unpacked(path: Path) -> None:
     if path.suffix.lower() == ".xls":
         return
     with zipfile.ZipFile(path) as archive:
+        if any(entry.flag_bits & 1 for entry in archive.infolist()):
+            raise SeedcubeError(f"{path} is encrypted. Save it again without a password.")
         if sum(entry.file_size for entry in archive.infolist()) > MAX_WORKBOOK_BYTES:
             raise SeedcubeError(f"{path} unpacks to more than 1 GB. Save it as CSV or Parquet.")
         for name in (name for name in archive.namelist() if "worksheets/" in name):
@@ -242,7 +246,7 @@ def _check_unpacked(path: Path) -> None:
             with archive.open(name) as part:
                 # The sheet's own word on its size counts cells that are only formatted, so look for filled ones.
                 for cells in filter(None, map(FILLED_CELL.findall, iter(partial(part.read, BLOCK_BYTES), b""))):
-                    last = max({letters for letters, _ in cells}, key=lambda letters: (len(letters), letters))
+                    last = max({letters.upper() for letters, _ in cells}, key=lambda letters: (len(letters), letters))
                     rows = max(rows, int(cells[-1][1]))
                     columns = max(columns, sum((letter - 64) * 26**at for at, letter in enumerate(last[::-1])))
                     check_size(path, rows, columns, MAX_WORKBOOK_CELLS)

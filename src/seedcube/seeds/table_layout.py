@@ -144,7 +144,7 @@ def _has_row_names(body: list[list[str]], headings: list[str]) -> bool:
 
 
 def _mark(table: TableFile, start: int, columns: Sequence[int]) -> str:
-    cells = [row[column] for row in table.head[start:] for column in columns[:: len(columns) // 30 + 1]]
+    cells = [row[column] for row in table.head[start:] for column in columns[:: len(columns) // 12 + 1]]
     if mark := decimal_mark(cells):
         return mark
     doubtful = next((cell for cell in cells if "," in cell and EITHER_WAY.match(cell)), None)

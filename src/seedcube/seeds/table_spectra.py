@@ -18,7 +18,14 @@ from seedcube.errors import SeedcubeError, listing
 from seedcube.seeds.cells import column_names, is_number, name_key, parse_numbers, text_frame
 from seedcube.seeds.seedset import Unit
 from seedcube.seeds.table_axis import AXIS_NAME, read_axis, to_wavelengths
-from seedcube.seeds.table_files import Block, TableFile, check_size, column_letters, open_table
+from seedcube.seeds.table_files import (
+    MAX_BLOCK_CELLS,
+    Block,
+    TableFile,
+    check_size,
+    column_letters,
+    open_table,
+)
 from seedcube.seeds.table_layout import Layout, find_layout
 
 SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average|avg|median|std|stdev|sd|min|max|合计|总计|平均值?", re.I)
@@ -131,7 +138,8 @@ def _unnumbered(headings: list[str]) -> list[str]:
 def _read_body(table: TableFile, layout: Layout, numeric: list[int]) -> _Piece:
     """These columns as numbers and the others as text, indexed by row number."""
     pieces, count = [], 0
-    for piece in _in_parallel(partial(_convert, numeric, layout.mark), table.parts(layout.start)):
+    parts = table.parts(layout.start)
+    for piece in _in_parallel(partial(_convert, table.path, numeric, layout.mark), parts):
         count += len(piece.values)
         check_size(table.path, count, len(numeric) + len(piece.text.columns))
         pieces.append(piece)
@@ -160,8 +168,9 @@ def _in_parallel(
     return iter(threads(delayed(work)(part) for part in chain(first, parts)))
 
 
-def _convert(numeric: list[int], mark: str, part: Callable[[], Block]) -> _Piece:
+def _convert(path: Path, numeric: list[int], mark: str, part: Callable[[], Block]) -> _Piece:
     block = part()
+    check_size(path, len(block), max(len(numeric), len(block.columns)), MAX_BLOCK_CELLS)
     values = np.empty((len(numeric), len(block)), np.float32)
     for start in range(0, len(numeric), 32):  # few enough that one odd cell slows little else
         columns = [block.column(at) for at in numeric[start : start + 32]]
@@ -225,7 +234,7 @@ def _check_gaps(
 ) -> NDArray[np.bool_]:
     """Refuse cells without a number, and return which bands are usable: a band that is empty throughout is not."""
     gaps = ~np.isfinite(values)
-    unusable = gaps.all(axis=0 if bands_across else 1)
+    unusable = np.asarray(gaps.all(axis=0 if bands_across else 1))
     (gaps.T if bands_across else gaps)[unusable] = False
     if unusable.all():
         raise SeedcubeError(f"{table.path} has no numbers under its headings.")
