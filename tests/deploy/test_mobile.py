@@ -145,6 +145,18 @@ def test_an_export_never_replaces_the_runs_own_model(spectral_run, tmp_path):
     assert (run / "model.onnx").read_bytes() == (spectral_run / "model.onnx").read_bytes()
 
 
+def test_a_full_temporary_folder_gets_a_message():
+    resource = pytest.importorskip("resource")
+    graph, limits = Graph(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    proto = graph.build({"y": (graph.op("MatMul", graph.input("x", [2000]), np.ones((2000, 2000), "f4")), [2000])})
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000_000, limits[1]))
+    try:
+        with pytest.raises(SeedcubeError, match="Free some space"):
+            fix_shapes(proto)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
 def test_a_damaged_run_or_changed_data_is_named(spectral_run, seeds, tmp_path):
     run = shutil.copytree(spectral_run, tmp_path / "run")
     with pytest.raises(SeedcubeError, match="has changed"):

@@ -19,7 +19,6 @@ from seedcube.errors import SeedcubeError
 from seedcube.features.inputs import Inputs, make_inputs
 from seedcube.seeds.seedset import SeedSet
 
-PRECISIONS = ("full", "float16", "int8")
 MOST_LOSS = 0.01  # of held-out accuracy
 MOST_CONFIDENCE_SHIFT = 0.05  # on average; rounding can ruin the probabilities and leave their order
 MOST_SHIFT_A_WEIGHT = 0.005

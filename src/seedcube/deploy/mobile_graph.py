@@ -10,10 +10,12 @@ import numpy as np
 import onnx
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidProtobuf
 from onnxruntime.tools.mobile_helpers import usability_checker
 from onnxruntime.tools.onnx_model_utils import make_dim_param_fixed
 
 from seedcube.deploy.graph import BATCH, IR_VERSION, OPSETS
+from seedcube.errors import SeedcubeError
 
 REDUCTIONS = ("ReduceSum", "ReduceSumSquare", "ReduceMax", "ReduceMin")
 ACCELERATORS = {"NNAPI": None, "Core ML": "coreml_supported_mlprogram_ops.md"}
@@ -32,7 +34,10 @@ def simplify(proto: onnx.ModelProto) -> onnx.ModelProto:
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC  # standard operators only
     with tempfile.TemporaryDirectory() as folder:
         options.optimized_model_filepath = str(Path(folder) / "model.onnx")
-        onnxruntime.InferenceSession(proto.SerializeToString(), options, providers=["CPUExecutionProvider"])
+        try:
+            onnxruntime.InferenceSession(proto.SerializeToString(), options, providers=["CPUExecutionProvider"])
+        except InvalidProtobuf as error:  # its word for a write that failed
+            raise SeedcubeError(f"A working copy of the model does not fit in {folder}. Free some space.") from error
         return with_shapes(onnx.load(options.optimized_model_filepath))
 
 

@@ -14,11 +14,11 @@ from scipy.special import stdtrit
 
 from seedcube.deploy.graph import Graph, Tensor
 from seedcube.errors import SeedcubeError
+from seedcube.evaluation.lots import FALSE_ALARMS
 from seedcube.evaluation.splits import inner_folds, sample_rows
 from seedcube.spectra.whitening import class_means
 
 Floats = NDArray[np.float64]
-FLAGGED = 0.05  # the share of known seeds that may be called unknown
 MOST_SEEDS, SEEDS_A_CLASS = 3000, 30
 SEARCHED, KEPT, SHARED, OWN, DISCRIMINANTS = 80, 32, 16, 10, 32  # numbers of directions
 PRIOR_SEEDS = 3  # the weight of all classes' spread in each class's own
@@ -146,7 +146,11 @@ class Novelty:
 def unknown_threshold(held_out_scores: ArrayLike) -> float:
     """The score that about 5% of further known seeds exceed: the conformal quantile, or the largest of too few."""
     scores = np.sort(np.asarray(held_out_scores, np.float64))
-    return float(scores[min(int(np.ceil((len(scores) + 1) * (1 - FLAGGED))), len(scores)) - 1]) if len(scores) else 0.0
+    return (
+        float(scores[min(int(np.ceil((len(scores) + 1) * (1 - FALSE_ALARMS))), len(scores)) - 1])
+        if len(scores)
+        else 0.0
+    )
 
 
 def _limit_for_a_new_scan(scores: Floats, scans: NDArray[Any]) -> float:
@@ -159,7 +163,7 @@ def _limit_for_a_new_scan(scores: Floats, scans: NDArray[Any]) -> float:
     means = np.bincount(index, logs) / sizes
     within = ((logs - means[index]) ** 2).sum() / max(len(logs) - len(names), 1)
     between = max(means.var(ddof=1) - within * np.mean(1 / sizes), 0)
-    normal, student = stdtrit(np.inf, 1 - FLAGGED), stdtrit(len(names) - 1, 1 - FLAGGED)
+    normal, student = stdtrit(np.inf, 1 - FALSE_ALARMS), stdtrit(len(names) - 1, 1 - FALSE_ALARMS)
     known = np.sqrt(normal**2 * (within + between))
     predicted = np.sqrt(normal**2 * within + student**2 * between * (1 + 1 / len(names)))
     return float(limit * np.exp(predicted - known))

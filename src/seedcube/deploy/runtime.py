@@ -73,7 +73,7 @@ class ModelFile:
     def score(self, seeds: SeedSet) -> Scores:
         """Judge seeds that are on the model's wavelengths, as `conform` gives them."""
         scores = self.score_unscreened(seeds)
-        name = self.screen and self.screen.get_inputs()[0].name
+        name = self.screen.get_inputs()[0].name if self.screen else ""
         if self.screen and len(seeds) and (name == "spectra" or seeds.has_shape):
             (screened,) = self.screen.run(None, make_inputs(seeds, {name: {}}))
             np.maximum(scores.novelty, screened * np.float32(self.metadata.unknown_threshold), out=scores.novelty)

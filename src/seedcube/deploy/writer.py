@@ -84,7 +84,8 @@ def write_model(
             f"The exported model differs from the trained one {how}. No file was written. "
             "Try another model or preprocessing."
         )
-    save(path, content)
+    with atomic(path) as scratch:
+        scratch.write_bytes(content)
 
 
 def seal(proto: onnx.ModelProto, metadata: Metadata) -> bytes:
@@ -93,11 +94,6 @@ def seal(proto: onnx.ModelProto, metadata: Metadata) -> bytes:
     # Metadata is the last field of the file, so the checksum's value is its last bytes.
     onnx.helper.set_model_props(proto, {KEY: metadata.to_json(), CHECKSUM_KEY: "0" * 8})
     return with_checksum(proto.SerializeToString())
-
-
-def save(path: Path, content: bytes) -> None:
-    with atomic(path) as scratch:
-        scratch.write_bytes(content)
 
 
 def differences(file: ModelFile, inputs: Inputs, probabilities: NDArray[Any], novelty: NDArray[Any]) -> str:

@@ -133,7 +133,7 @@ def _doubtful(lot: Lot) -> list[Block]:
     shown = pd.DataFrame(
         {
             "Seed": odd["seed_id"],
-            "Called": odd["predicted"].mask(odd["unknown"], "unknown, near " + odd["predicted"]),
+            "Called": odd["predicted"].mask(odd["unknown"], "unknown"),
             "Novelty": odd["novelty"].astype(float).round(2),
             "Confidence": odd["confidence"].mask(odd["unknown"]),
         }

@@ -14,8 +14,8 @@ from seedcube.errors import SeedcubeError
 from seedcube.folders import UNFINISHED
 from seedcube.seeds.seedset import SeedSet
 from seedcube.workflows.config import Config, configure
+from seedcube.workflows.runs import MODEL
 
-MODEL = "model.onnx"
 PLACE_COLUMNS = ["number", "row", "column", "y", "x"]
 
 

@@ -2,13 +2,11 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from seedcube.deploy.mobile import PRECISIONS, MobileModel, make_mobile
 from seedcube.deploy.runtime import ModelFile
-from seedcube.deploy.writer import save
 from seedcube.errors import SeedcubeError, suggest
 from seedcube.features.inputs import make_inputs
 from seedcube.files import write_json
@@ -17,7 +15,11 @@ from seedcube.seeds.seedset import SeedSet
 from seedcube.workflows.config import Config, configure, input_paths, out_path
 from seedcube.workflows.runs import MODEL, Run
 
+if TYPE_CHECKING:
+    from seedcube.deploy.mobile import MobileModel
+
 TARGETS = ("mobile",)
+PRECISIONS = ("full", "float16", "int8")
 FILES = [MODEL, "export.json", "samples"]
 SAMPLES = 8
 SPELLINGS = {"float32": "full", "fp32": "full", "32": "full", "fp16": "float16", "16": "float16", "8": "int8"}
@@ -26,7 +28,7 @@ SPELLINGS = {"float32": "full", "fp32": "full", "32": "full", "fp16": "float16",
 @dataclass(frozen=True)
 class ExportResult:
     out: Path
-    mobile: MobileModel
+    mobile: "MobileModel"
 
     @property
     def model_file(self) -> Path:
@@ -78,9 +80,11 @@ def _export(config: Config) -> ExportResult:
     for path in set(paths):
         ModelFile(path)  # names a damaged file before the data is read
     training, held_out = trained.seeds(config["data"])
+    from seedcube.deploy.mobile import make_mobile  # ONNX Runtime's tools import torch, so mistakes are named first
+
     mobile = make_mobile(paths[0].read_bytes(), paths[1].read_bytes(), training, held_out, precision)
     with output_folder(out, "export", FILES, overwrite=config["overwrite"], inputs=inputs) as folder:
-        save(folder / MODEL, mobile.content)
+        (folder / MODEL).write_bytes(mobile.content)
         facts = {key: value for key, value in asdict(mobile).items() if key != "content"}
         samples = _write_samples(folder / "samples", ModelFile(mobile.content), held_out)
         write_json(folder / "export.json", {"format": FORMAT, "precision": precision, **facts, "samples": samples})
