@@ -10,6 +10,7 @@ model:
   bands_fallback: true
   size: 224
   aligned: false
+  local: false
   optimizer: sgd
   learning_rate: 0.1
   momentum: 0.9

@@ -26,6 +26,7 @@ def read(tmp_path):
     [
         CLEAN,
         LONG,
+        CLEAN.replace("fresh,2", "Ｆresh.,2"),
         "Trial 4\n\n" + CLEAN.replace(",", ";").replace(".", ",").upper().replace("FRESH", "fresh"),
         CLEAN.replace("fresh,2", ",2") + ",Total,20,46,18,1.1\n",
         "处理,重复,第3天,第1天,第2天,千粒重,苗鲜重(g)\nfresh,1,6,10,20,300,0.5\nfresh,2,3,8,16,300,0.4\naged,1,9,2,10,300,0.2\n",
@@ -37,6 +38,10 @@ def test_indices_of_dishes_however_they_are_typed(read, text):
     assert found.indices["VI"].tolist() == pytest.approx([11, 6.8, 2])
     fresh = found.summary().iloc[0]
     assert fresh.tolist() == ["GI", "fresh", 2, 17, 22, 19.5, pytest.approx(np.std(GI[:2], ddof=1) / 19.5)]
+
+
+def test_treatments_that_differ_by_a_sign_stay_apart(read):
+    assert len(read(CLEAN.replace("fresh", "-20 C").replace("aged", "20 C")).summary()) == 4
 
 
 def test_running_totals_are_never_guessed(read):
@@ -69,6 +74,7 @@ def test_dishes_join_by_treatment(read):
     ("text", "message"),
     [
         (CLEAN.replace("16", "mouldy"), "row 3, 'mouldy' under 'day 2'"),
+        (CLEAN + "aged,2,,,,\n", "row 5 has no counts"),
         (CLEAN.replace("day 1", "day 0"), "day 0"),
         (CLEAN.replace("day 3", "2 d"), "two columns for one day"),
         (LONG + "aged,1,1,4,\n", "row 11, the day is missing or repeated"),

@@ -5,6 +5,7 @@ day; a dish on one `day`, with its `count`; or one seed, with a `day` that is em
 """
 
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,7 +24,7 @@ COUNT = re.compile(r"(n|no|number)?(of)?(new(ly)?)?(seeds?)?(count|germinated|se
 MASS = re.compile(r"(?!.*(seed(?!ling)|kernel|grain|粒|种子)).*(mass|weight|质量|[鲜干苗]重).*")
 SEEDLING = re.compile(r".*(seedling|shoot|fresh|苗|鲜).*")
 TREATMENT = re.compile(r"(treatment|ag(e)?ing|处理|老化).*|label|class|grade|variety|lot|等级|品种")
-NOTHING = {"", "-", "–", "—", "/", "na", "n/a", "none", "no", "never"}
+NOTHING = {"", "-", "–", "—", "/", "na", "nan", "n/a", "none", "no", "never"}
 SUMS = {"total", "totals", "sum", "mean", "average", "sd", "合计", "总计", "平均", "平均值"}
 INDICES = ("GI", "VI")
 
@@ -62,7 +63,9 @@ class Germination:
         except SeedcubeError:
             if self.treatment is None:
                 raise
-            of_seeds, of_rows = seeds.table["label"].map(name_key), self.sheet[self.treatment].map(name_key)
+            of_seeds, of_rows = (
+                each.map(_treatment_key) for each in (seeds.table["label"], self.sheet[self.treatment])
+            )
         values = self.indices.groupby(of_rows).mean().reindex(of_seeds)
         sheet, notes = self.sheet, self.notes
         if self.treatment is None:
@@ -110,7 +113,8 @@ def _by_dish(sheet: pd.DataFrame, path: Path) -> pd.DataFrame:
     sheet = sheet.copy()
     day, count, treatment = (_heading(sheet, pattern) for pattern in (DAY, COUNT, TREATMENT))
     if treatment is not None:  # a merged cell, or a name written once for its replicates
-        sheet[treatment] = sheet[treatment].mask(sheet[treatment] == "").ffill().fillna("")
+        written = sheet[treatment].mask(sheet[treatment] == "").ffill().fillna("")
+        sheet[treatment] = written.groupby(written.map(_treatment_key)).transform("first")
     if day is None or count is None or not (to_numbers(sheet[count]) > 1).any():  # a single seed counts 0 or 1
         return sheet
     masses = [name for name in sheet if MASS.fullmatch(name_key(name))]
@@ -128,6 +132,11 @@ def _by_dish(sheet: pd.DataFrame, path: Path) -> pd.DataFrame:
     return rows.fillna("").set_axis(long.index[~long["dish"].duplicated()])
 
 
+def _treatment_key(name: str) -> str:
+    """Equal for spellings of one treatment. Signs and decimal marks count: -20 is not 20, nor 1.5 h 15 h."""
+    return re.sub(r"[\s_]+|\.$", "", unicodedata.normalize("NFKC", name).casefold())
+
+
 def _heading(sheet: pd.DataFrame, pattern: re.Pattern[str]) -> str | None:
     return next((name for name in sheet if pattern.fullmatch(name_key(name))), None)
 
@@ -136,6 +145,8 @@ def _dish_index(cells: pd.DataFrame, days: NDArray[np.int_], counts: str | None,
     if len(set(days)) < len(days):
         raise SeedcubeError(f"{path} has two columns for one day: {listing(cells, 20)}. Keep one.")
     values = pd.DataFrame({name: _numbers(cells[name], path) for name in cells}, cells.index)
+    if len(blank := cells.index[values.isna().all(axis=1)]):
+        raise SeedcubeError(f"In {path}, row {blank[0]} has no counts. Write 0 if nothing germinated, or remove it.")
     steps = np.diff(values.ffill(axis=1).fillna(0), prepend=0)
     falling = (steps < 0).any(axis=1)
     if counts is None and len(days) > 1 and falling.mean() < 0.5:

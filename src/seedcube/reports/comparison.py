@@ -104,7 +104,9 @@ def _ranking(found: Comparison) -> list[Block]:
             "GFLOPs a seed": networks["gflops"],
             "Seconds to train": networks["pipeline"].map(found.seconds).round(1),
         }
-        blocks.append(Table(pd.DataFrame(cost), "What each network costs.", SHARES))
+        blocks.append(
+            Table(pd.DataFrame(cost), "What each network costs. A multiply-add counts as one operation.", SHARES)
+        )
     if len(found.classes) <= MOST_CLASSES_DRAWN:
         picture = confusion_picture(np.array(found.confusions[found.winner]), found.classes)
         blocks.append(replace(picture, caption=f"{found.winner}. {picture.caption}"))

@@ -114,9 +114,9 @@ def frequencies(axis: Axis, shares: Mapping[str, Values], fits: int) -> Picture:
     with canvas(8, 1.1 + 0.3 * len(shares)) as sheet:
         axes = sheet.figure.subplots()
         rows = np.arange(len(shares))
-        mesh = axes.pcolormesh(
-            axis.values, rows, list(shares.values()), cmap="Oranges", vmin=0, vmax=1, rasterized=True
-        )
+        edges = np.interp(np.arange(len(axis.values) + 1) - 0.5, np.arange(len(axis.values)), axis.values)
+        grid = (edges, np.arange(len(shares) + 1) - 0.5, list(shares.values()))
+        mesh = axes.pcolormesh(*grid, cmap="Oranges", vmin=0, vmax=1, rasterized=True)
         axes.set(xlabel=axis.title, yticks=rows, yticklabels=list(shares), ylim=(len(shares) - 0.5, -0.5))
         sheet.figure.colorbar(mesh, aspect=3 * len(shares) + 4, ticks=[0, 0.5, 1], format="{x:.0%}")
         return sheet.picture(f"How often each band was chosen, over {fits} fits on different training seeds.")

@@ -18,6 +18,7 @@ from seedcube.spectra.preprocessing import Matrix
 
 COSTS = (1.0, 10.0, 100.0, 1000.0)
 TUNING_SEEDS = 1500
+TUNING_TOLERANCE = 0.2  # of a margin: enough to rank settings, in a sixth of the steps that a large C takes
 MOST_SEEDS = 6000  # LIBSVM's time grows with their square or worse
 MOST_CLASSES = 100  # and the model with the square of these
 LANDMARKS = 1500
@@ -48,13 +49,13 @@ class Machine:
         return graph.reduce("Min", graph.op("Mul", graph.columns(margins, self.duels), self.signs), keepdims=False)
 
 
-def fit_machines(examples: Examples, gamma: float | None, costs: tuple[float, ...]) -> list[Machine]:
+def fit_machines(examples: Examples, gamma: float | None, costs: tuple[float, ...], tol: float = 1e-3) -> list[Machine]:
     """One for each C, from one kernel matrix. No `gamma` means the linear kernel."""
     values, count = examples.values, examples.classes
     kernel = values @ values.T if gamma is None else gaussian(values, values, gamma)
     machines = []
     for cost in costs:
-        solved = SVC(C=cost, kernel="precomputed").fit(kernel, examples.targets)
+        solved = SVC(C=cost, kernel="precomputed", tol=tol).fit(kernel, examples.targets)
         owners, points = examples.targets[solved.support_], values[solved.support_]
         weights = np.zeros((len(points), len(solved.intercept_)))
         duels, signs = np.zeros((count, count - 1), np.intp), np.zeros((count, count - 1))
@@ -77,10 +78,10 @@ class KernelClassifier(Classical):
             self.chosen_.update(gamma=expansion.gamma, note=CHANGED_METHOD)
             return
         folds = lesson.folds(4, TUNING_SEEDS)
-        scores = [
-            np.array([each.scores(test.values) for gamma in gammas for each in fit_machines(train, gamma, costs)])
-            for train, test in folds
-        ]
+        scores = []
+        for train, test in folds:
+            machines = [each for gamma in gammas for each in fit_machines(train, gamma, costs, TUNING_TOLERANCE)]
+            scores.append(np.array([machine.scores(test.values) for machine in machines]))
         found = choose(scores, folds)
         gamma, cost = list(product(gammas, costs))[found.candidate]
         self.machine_, self.sharpness_ = fit_machines(lesson.examples, gamma, (cost,))[0], found.sharpness
