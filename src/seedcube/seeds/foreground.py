@@ -37,6 +37,10 @@ class Foreground:
     cores: Bytes  # the mask without its dark seams, which may be contacts or creases
     level: Bytes
     radius: float  # of a usual seed, roughly
+    bright: float  # the level of a bright seed
+
+    def is_faint(self, piece: Piece) -> bool:
+        return bool(cv2.mean(self.level[piece.box], piece.mask)[0] < (EDGE * 0.7) ** 0.5 * self.bright)
 
 
 def find_foreground(contrast: Contrast) -> Foreground:
@@ -61,7 +65,7 @@ def find_foreground(contrast: Contrast) -> Foreground:
 
     cores = mask & _above(level, SEAM, cv2.morphologyEx(level, cv2.MORPH_CLOSE, square(reach)))
     mask |= cv2.morphologyEx(mask, cv2.MORPH_CLOSE, square(reach)) & beyond(0) & lit & _above(level, CREASE, near)
-    return Foreground(mask, cores, level, radius)
+    return Foreground(mask, cores, level, radius, bright)
 
 
 def find_sheet(contrast: Contrast) -> Bytes | None:

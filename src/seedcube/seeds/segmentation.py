@@ -110,7 +110,8 @@ def _find_pieces(image: Image, split: bool) -> tuple[Foreground, list[Piece], By
         on_sheet = find_foreground(replace(inner, level=inner.level & sheet))
         contents = find_objects(on_sheet)
         beside = [piece for piece in objects if not sheet[piece.box].any()]
-        if _holds_the_seeds(contents, beside, sheet):
+        # The shading and the markings of one large seed barely stand out from the rest of it.
+        if on_sheet.bright > 1.6 * inner.floor and _holds_the_seeds(contents, beside, sheet):
             foreground, objects, within = on_sheet, contents, sheet
 
     strips = [piece for piece in objects if is_strip(piece) and piece.area > 0.7 * piece.filled_area]

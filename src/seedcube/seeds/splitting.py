@@ -25,7 +25,8 @@ def split_clumps(objects: list[Piece], foreground: Foreground) -> list[Piece]:
     typical = typical_area(everything)
     # A few parts do not tell a seed's size: they may be the halves of the only seed.
     known = sum(0.5 < part.area / typical < 2 for part in everything) > 2
-    usual = float(np.median([misshape(part) for part in everything if part.area > typical / 2] or [0]))
+    clear = [part for part in everything if part.area > typical / 2 and not foreground.is_faint(part)]
+    usual = float(np.median([misshape(part) for part in clear] or [0]))
 
     def by_size(parts: list[Piece]) -> list[Piece]:
         return _rejoin([piece for part in parts for piece in _further_cuts(part, foreground, typical)], typical)
@@ -43,7 +44,11 @@ def split_clumps(objects: list[Piece], foreground: Foreground) -> list[Piece]:
             seeds.append(whole)
         else:
             parts = by_size(group)
-            parts = repair(parts, methods, typical, usual) if known else parts
+            flaw = np.average([misshape(part) for part in parts], weights=[part.area for part in parts])
+            if flaw > usual + 0.08 and whole.area > 3 * typical and foreground.is_faint(whole):
+                parts = [whole]  # a patch of ground in another light
+            elif known:
+                parts = repair(parts, methods, typical, usual)
             seeds += follow_edges(whole, parts, foreground.level) if len(parts) > 1 else parts
     return [*join_halves(seeds), *lines]
 

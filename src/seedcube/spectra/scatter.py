@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from seedcube.spectra.preprocessing import Matrix
 from seedcube.spectra.selection import standard_deviations
-from seedcube.spectra.whitening import class_means
+from seedcube.spectra.whitening import class_means, within_class_covariance
 
 
 class Scatter(NamedTuple):
@@ -26,19 +26,14 @@ class Scatter(NamedTuple):
         """With `scans`, the scatter of their means counts `drift` times more, which damps what changes between them."""
         centre, deviations = values.mean(axis=0), standard_deviations(values)
         counts = np.bincount(codes, minlength=classes)
-        residuals = values - centre
-        means = class_means(residuals, codes, classes)
-        residuals -= means[codes]
-        if scans is not None:
-            cells = np.unique(scans * classes + codes, return_inverse=True)[1]
-            offsets = class_means(residuals, cells) * np.sqrt(drift * np.bincount(cells))[:, None]
-            residuals = np.vstack([residuals, offsets])
-        residuals /= deviations
+        standard = values - centre
+        means = class_means(standard, codes, classes)
+        standard /= deviations
         basis = None
-        if 1.5 * (len(residuals) + classes) < values.shape[1]:  # few seeds span few of the bands' dimensions
-            basis = np.linalg.qr(np.vstack([residuals, means / deviations]).T)[0]
-            residuals = residuals @ basis
-        variances, axes = np.linalg.eigh(residuals.T @ residuals / len(values))
+        if 1.5 * len(values) < values.shape[1]:  # few seeds span few of the bands' dimensions
+            basis = np.linalg.qr(standard.T)[0]
+            standard = standard @ basis
+        variances, axes = np.linalg.eigh(within_class_covariance(standard, codes, scans, drift)[0])
         axes = axes if basis is None else basis @ axes
         return cls(centre, means, counts / len(values), axes / deviations[:, None], np.maximum(variances, 0))
 

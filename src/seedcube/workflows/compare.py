@@ -25,8 +25,9 @@ from seedcube.workflows import train
 from seedcube.workflows.compare_pipelines import Pipeline, make_models, plan_pipelines
 from seedcube.workflows.compare_results import gather
 from seedcube.workflows.compare_tasks import INNER_FOLDS, Task, plan_tasks, plan_trials, run_all
-from seedcube.workflows.config import Config, configure, input_paths, out_path, read_config, save_config
+from seedcube.workflows.config import Config, configure, input_paths, out_path, save_config
 from seedcube.workflows.fitting import FITS
+from seedcube.workflows.resuming import resumed
 from seedcube.workflows.runs import KIND
 from seedcube.workflows.study import Study, prepare
 
@@ -103,7 +104,7 @@ def run(config: Config) -> CompareResult:
         out = Path(config["resume"])
         if (read_manifest(out) or {}).get("kind") == "compare" and not (out / UNFINISHED).exists():
             return CompareResult(out)
-        config = _resumed(config)
+        config = resumed("compare", config)
     out, inputs = out_path(config, "compare"), input_paths(config)
     check_free(out, FILES, config["overwrite"], inputs)
     if any((out / UNFINISHED / FITS).rglob("*.ckpt")):
@@ -135,17 +136,6 @@ def run(config: Config) -> CompareResult:
             extra.append(vigour_section(germination.summary(), germination.notes))
         _write(folder, config, study, found, metrics, extra)
     return CompareResult(out)
-
-
-def _resumed(config: Config) -> Config:
-    """The interrupted comparison's own options, under any that are given now."""
-    out = Path(config["resume"])
-    saved = out / UNFINISHED / "config.yaml"
-    if not saved.is_file() or "models" not in read_config(saved):
-        raise SeedcubeError(f"{out} holds no comparison to resume. Check the path, or start it again.")
-    defaults = configure("compare")
-    given = {key: value for key, value in config.items() if value != defaults.get(key)}
-    return read_config(saved) | given | {"out": str(out), "overwrite": True}
 
 
 def _prepare(config: Config) -> tuple[Config, Study]:

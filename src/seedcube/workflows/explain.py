@@ -20,7 +20,7 @@ from seedcube.models.networks.names import NETWORK_FILE, method_name
 from seedcube.reports.attention import Attention, attention_section, comparison_section
 from seedcube.reports.attention_files import write_maps
 from seedcube.reports.importance import Importance, importance_picture, wavelength_comparison, wavelength_section
-from seedcube.reports.page import Section, Table, write_page
+from seedcube.reports.page import Notice, Section, Table, write_page
 from seedcube.workflows.config import Config, configure, input_paths, out_path
 from seedcube.workflows.runs import Run
 
@@ -123,7 +123,11 @@ def _write_files(folder: Path, result: ExplainResult) -> None:
 
 def _sections(runs: dict[str, Run], result: ExplainResult) -> list[Section]:
     rows = [(name, each.metrics["model"]["name"], each.metrics["headline"]) for name, each in runs.items()]
-    sections = [Section("", [Table(pd.DataFrame(rows, columns=["Run", "Model", "Result"]))])]
+    warnings, notes = (
+        dict.fromkeys(text for each in runs.values() for text in each.metrics[kind]) for kind in ("warnings", "notes")
+    )
+    notices = [*(Notice(text, "warning") for text in warnings), *map(Notice, notes)]
+    sections = [Section("", [*notices, Table(pd.DataFrame(rows, columns=["Run", "Model", "Result"]))])]
     if len(result.attention) > 1:
         sections.append(comparison_section(result.attention))
     if result.importance:

@@ -2,6 +2,7 @@ import subprocess
 import sys
 import tracemalloc
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -100,6 +101,16 @@ def test_lda_and_plsda_are_scikit_learns():
     pls = PLSRegression(3, scale=False, tol=1e-12).fit(known.spectra, np.eye(3)[known.labels.astype(int)])
     ours = PLSDA(n_components=3, scale="none").fit(known).predict_proba(new)
     assert np.array_equal(ours.argmax(axis=1), pls.predict(new.spectra).argmax(axis=1))
+
+
+def test_damping_drift_helps_on_real_scans_that_were_not_seen(real_data):
+    seeds = load_seeds(real_data / "tables/wheat-scans.csv")[::3]
+    hits = {0: 0, 30: 0}
+    for drift, scan in product(hits, set(seeds.groups)):
+        held = seeds.groups == scan
+        model = LDA(drift=drift, shrinkage=1e-4).fit(seeds[~held])
+        hits[drift] += (model.predict(seeds[held]) == seeds.labels[held]).sum() / len(seeds)
+    assert hits[30] > hits[0] + 0.02, hits
 
 
 @pytest.mark.parametrize(("model", "least"), [(LDA(), 0.88), (knn.KNN(), 0.88), (PLSDA(), 0.78)])

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from joblib import cpu_count
 from numpy.typing import NDArray
-from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.svm import _libsvm
 
 from seedcube.models.classical.base import Lesson, Progress, settings
@@ -14,6 +13,7 @@ from seedcube.models.classical.kernels import spread
 from seedcube.models.classical.svm import KernelClassifier
 from seedcube.models.classical.tuning import Fold
 from seedcube.spectra import checks
+from seedcube.spectra.distances import squared_distances
 from seedcube.spectra.preprocessing import Matrix
 from seedcube.swarm.crows import crow_search
 from seedcube.swarm.search import Search
@@ -28,8 +28,7 @@ class FoldErrors:
     def __init__(self, folds: Sequence[Fold]) -> None:
         self.folds = folds
         self.squares = [
-            euclidean_distances(np.vstack([train.values, test.values]), train.values, squared=True)
-            for train, test in folds
+            squared_distances(np.vstack([train.values, test.values]), train.values) for train, test in folds
         ]
         self.seeds = sum(len(test) for _, test in folds)
         self.known: dict[tuple[float, float, int], int] = {}

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.metrics.pairwise import euclidean_distances
 
 from seedcube.deploy.graph import Graph, Tensor
 from seedcube.models.classical.base import Classical, Lesson, in_batches, settings
 from seedcube.models.classical.tuning import Examples, choose
 from seedcube.spectra import checks
+from seedcube.spectra.distances import squared_distances
 from seedcube.spectra.preprocessing import TINY, Matrix
 
 WIDTHS = (0.03, 0.2, 1.0, 5.0)  # gamma, times the mean squared distance from the centre
@@ -35,7 +35,7 @@ class Expansion:
 
 
 def gaussian(values: Matrix, points: Matrix, gamma: float) -> Matrix:
-    squares = euclidean_distances(values, points, squared=True)
+    squares = squared_distances(values, points)
     return np.exp(np.multiply(squares, -gamma, out=squares), out=squares)
 
 

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper
 from scipy.spatial.distance import cdist
 from sklearn.covariance import ledoit_wolf
-from sklearn.metrics.pairwise import euclidean_distances
 
 from seedcube.deploy.graph import Graph, Tensor
 from seedcube.models.classical.base import Classical, Lesson, in_batches, settings
@@ -16,6 +15,7 @@ from seedcube.models.classical.scaling import Affine, Scaling
 from seedcube.models.classical.sharing import shared
 from seedcube.models.classical.tuning import Examples
 from seedcube.spectra import checks
+from seedcube.spectra.distances import squared_distances
 from seedcube.spectra.preprocessing import TINY, Matrix
 from seedcube.spectra.selection import standard_deviations
 
@@ -48,7 +48,7 @@ class Space:
     def distances(self, placed: Matrix) -> NDArray[np.float32]:
         """In float32, so that distances that differ only by rounding tie here as they do in the model file."""
         if self.power == 2:
-            found = np.maximum(euclidean_distances(placed, self.points, squared=True), self.floor)
+            found = np.maximum(squared_distances(placed, self.points), self.floor)
         elif self.power in (1, np.inf):
             found = cdist(placed, self.points, "cityblock" if self.power == 1 else "chebyshev")
         else:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.metrics import pairwise_distances_argmin
 
 from seedcube.deploy.graph import Graph, Tensor
 from seedcube.models.classical.sharing import shared
 from seedcube.models.classical.tuning import TUNING_SEEDS, Choice, Examples, Fold, choose
+from seedcube.spectra.distances import squared_distances
 from seedcube.spectra.preprocessing import TINY, Matrix
 from seedcube.spectra.scatter import Scatter
 from seedcube.spectra.selection import standard_deviations
@@ -80,7 +80,7 @@ def choose_scaling(examples: Examples, kind: str, drift: float, seed: int) -> Sc
     if kind == "auto":
         hits = []
         for train, test in map(Scaling("standard").fold, tuning_folds(examples, TUNING_SEEDS, 5, seed)):
-            hits.append(train.targets[pairwise_distances_argmin(test.values, train.values)] == test.targets)
+            hits.append(train.targets[squared_distances(test.values, train.values).argmin(axis=1)] == test.targets)
         kind = "standard" if np.concatenate(hits).mean() > found.accuracy else "discriminant"
     return Scaling(kind, SHRINKAGES[found.candidate], drift)
 
