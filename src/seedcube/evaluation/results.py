@@ -67,7 +67,7 @@ def evaluate(
     predictions = predictions.sort_index()
     labels, predicted = (predictions[name].to_numpy(dtype=str) for name in ("label", "predicted"))
     right, units = labels == predicted, plan.units[predictions.index]
-    test = score(labels, predicted, seeds.labels) | {
+    test: dict[str, Any] = score(labels, predicted, seeds.labels) | {
         "interval": accuracy_interval(right, units),
         "calibration_error": _calibration_error(right, predictions["confidence"].to_numpy()),
     }

@@ -117,12 +117,12 @@ def _examples(attention: Attention, rows: NDArray[np.intp]) -> list[Picture]:
     for kind, chosen in attention.examples(rows).items():
         for seed in attention.table.iloc[chosen].itertuples():
             verdict = "" if seed.predicted == seed.label else f"{seed.predicted}, "
-            caption = f"{kind}: {verdict}{seed.confidence:.0%}. {_short(seed.seed_id)}"
+            caption = f"{kind}: {verdict}{seed.confidence:.0%}. {_last_name(seed.seed_id)}"
             pictures.append(tile(attention.draw([seed.Index]), caption))
     return pictures
 
 
-def _short(seed_id: str) -> str:
+def _last_name(seed_id: str) -> str:
     return seed_id.rsplit("/", 1)[-1]
 
 
@@ -146,7 +146,7 @@ def comparison_section(runs: Mapping[str, Attention]) -> Section:
         rows = [{each.table["seed_id"][row]: row for row in each.classes()[name]} for each in having.values()]
         if shared := [seed for seed in rows[0] if all(seed in others for others in rows)]:
             first = next(iter(having.values()))
-            tiles.append(tile(first.draw([rows[0][shared[0]]], heat=False), _short(shared[0])))
+            tiles.append(tile(first.draw([rows[0][shared[0]]], heat=False), _last_name(shared[0])))
             for (run, each), row in zip(having.items(), (by_id[shared[0]] for by_id in rows), strict=True):
                 tiles.append(tile(each.draw([row]), f"{run}: {each.table['predicted'][row]}"))
         blocks.append(Gallery(tiles, name))

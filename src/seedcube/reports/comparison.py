@@ -121,7 +121,9 @@ def _cross_tables(found: Comparison) -> list[Block]:
     table["Features"] = [" / ".join(filter(None, words)) for words in table[steps].to_numpy()]
     if len(settings) == 2 and (table[settings] != "").all(axis=None) and table["model"].nunique() == 1:
         groups = list(table.groupby("Features", sort=False))[:MOST_TABLES]
-        return [_pivot(rows, *settings, f"Test accuracy{name and ' with '}{name}.") for name, rows in groups]
+        return [
+            _pivot(rows, settings[0], settings[1], f"Test accuracy{name and ' with '}{name}.") for name, rows in groups
+        ]
     table["variant"] = table["pipeline"].str.split(" / ").str[-1]
     table = table[table["Features"] != ""]
     return [_pivot(table, "Features", "variant", "Test accuracy.")] if 1 < table["variant"].nunique() <= 12 else []

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from seedcube.reports.page import Picture
+from seedcube.reports.page import Picture, shortened
 
 # Okabe and Ito's colours, which colour-blind readers tell apart, and then darker ones.
 PALETTE = ["#009e73", "#e69f00", "#56b4e9", "#cc79a7", "#f0e442", "#d55e00", "#0072b2", "#8c6d31", "#9467bd", "#a6d854"]
@@ -69,7 +69,9 @@ def tray_picture(scan: str, labels: NDArray[np.int32], seeds: pd.DataFrame, colo
         shapes.append(_text((x + 0.5) * scale, (y + 0.5) * scale + 0.35 * size, str(number), style))
 
     known = seeds["predicted"][~seeds["unknown"]].value_counts()
-    entries = [(f"{_short(name)}: {count}", colours[name]) for name, count in known.items() if colours[name] != OTHER]
+    entries = [
+        (f"{shortened(name)}: {count}", colours[name]) for name, count in known.items() if colours[name] != OTHER
+    ]
     rest = sum(count for name, count in known.items() if colours[name] == OTHER)
     entries += [(f"other classes: {rest}", OTHER)] * bool(rest) + [(f"unknown: {seeds['unknown'].sum()}", UNKNOWN)]
     left, top, width = 0, 0, max(width, 400)
@@ -90,16 +92,12 @@ def _bgr(colour: str) -> NDArray[np.uint8]:
     return np.frombuffer(bytes.fromhex(colour[1:])[::-1], np.uint8)
 
 
-def _short(name: str, most: int = 30) -> str:
-    return name if len(name) <= most else name[: most - 1] + "…"
-
-
 def _width(text: str) -> int:
-    return sum(14 if east_asian_width(letter) in "WF" else 9 for letter in _short(text, 40))
+    return sum(14 if east_asian_width(letter) in "WF" else 9 for letter in shortened(text, 40))
 
 
 def _text(x: float, y: float, text: str, style: str = "") -> str:
-    printable = re.sub(r"[\x00-\x1f]", " ", _short(text, 40))
+    printable = re.sub(r"[\x00-\x1f]", " ", shortened(text, 40))
     return f'<text x="{x:.1f}" y="{y:.1f}" {style}>{escape(printable)}</text>'
 
 

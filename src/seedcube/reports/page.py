@@ -90,6 +90,11 @@ def write_page(path: Path, title: str, subtitle: str, sections: Sequence[Section
     write_text(path, page)
 
 
+def shortened(name: str, most: int = 24) -> str:
+    """For a figure's labels. The end stays, since names often differ only there."""
+    return name if len(name) <= most else f"{name[: most - 10]}…{name[-9:]}"
+
+
 def _cell(value: Any, percent: bool) -> str:
     if pd.isna(value):
         return ""

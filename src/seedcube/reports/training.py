@@ -5,7 +5,7 @@ import pandas as pd
 
 from seedcube.evaluation.results import Evaluation
 from seedcube.reports.drawing import AXIS_TITLES, canvas
-from seedcube.reports.page import Block, Notice, Picture, Section, Stat, Stats, Table
+from seedcube.reports.page import Block, Notice, Picture, Section, Stat, Stats, Table, shortened
 from seedcube.seeds.seedset import SeedSet
 
 SURE = 0.9
@@ -57,7 +57,7 @@ def confusion_picture(confusion: np.ndarray, classes: list[str]) -> Picture:
     side = float(np.clip(2.2 + 0.27 * len(classes), 3.6, 9))
     size = 10 if len(classes) <= 8 else 8 if len(classes) <= 30 else 5
     shares = confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
-    names = [_shortened(name) for name in classes]
+    names = [shortened(name) for name in classes]
     with canvas(side + 0.3, side) as drawing:
         axes = drawing.figure.add_subplot(xlabel="Predicted", ylabel="Label")
         axes.imshow(shares, cmap="Greens", vmin=0, vmax=1, interpolation="none")
@@ -130,9 +130,5 @@ def _mean_spectra(seeds: SeedSet) -> Picture:
         axes.set_ylabel("Reflectance" if seeds.source == "scan" else "Value")
         lines = axes.plot(seeds.wavelengths, np.where(seeds.usable, means, np.nan).T, linewidth=1.2)
         if len(means) <= MOST_SPECTRA_DRAWN:
-            drawing.figure.legend(lines, map(_shortened, means.index), loc="outside right upper")
+            drawing.figure.legend(lines, map(shortened, means.index), loc="outside right upper")
         return drawing.picture("The mean spectrum of each class.")
-
-
-def _shortened(name: str) -> str:
-    return name if len(name) <= 24 else f"{name[:14]}…{name[-9:]}"

@@ -32,7 +32,7 @@ def find_notches(mask: Bytes, radius: float) -> Notches:
         found = _corners(rings, arm)
     centres = np.array([contour[:, 0].mean(0).round() for contour in pinholes], np.int32).reshape(-1, 2)
     holes = (centres, np.zeros(centres.shape), np.full(len(centres), 2.0))
-    return Notches(*map(np.concatenate, zip(found, holes, strict=True)))
+    return Notches(*(np.r_[corners, more] for corners, more in zip(found, holes, strict=True)))
 
 
 def _corners(rings: list[NDArray[np.int32]], arm: int) -> Notches:
@@ -57,7 +57,7 @@ def facing_cuts(notches: Notches, mask: Bytes, level: Bytes, radius: float, leas
     first, second = near_pairs(notches.points, LONGEST_CUT * radius)
     chords = notches.points[second] - notches.points[first]
     lengths = np.hypot(*chords.T) + 1e-9
-    pinhole = ~notches.directions.any(1)
+    pinhole = np.logical_not(notches.directions.any(1))
     facing = np.array([(notches.directions[end] * chords).sum(1) * sign for end, sign in ((first, 1), (second, -1))])
     # A pixel's error in either end swings a short chord a long way.
     facing = np.where(pinhole[[first, second]], 0.85, np.minimum((facing + 1) / lengths, 1))

@@ -107,8 +107,8 @@ def _lay_out(
     for kind, trait in zip(kinds, traits, strict=True):
         length = (scene.length or cell * 2 / 3) * (1 + 0.05 * np.clip(rng.normal(), -2, 2))
         aspect = max(1, scene.aspect * np.exp(0.07 * trait.look[0]))
-        shape = (0.85 * length, 1.2, 0.03) if kind < 0 else (length, aspect, 0.008)
-        outlines.append(layouts.draw_outline(*shape, rng))
+        length, aspect, roughness = (0.85 * length, 1.2, 0.03) if kind < 0 else (length, aspect, 0.008)
+        outlines.append(layouts.draw_outline(length, aspect, roughness, rng))
     place = layouts.on_grid if scene.layout == "grid" else layouts.poured
     return outlines, [(top + line, sample) for line, sample in place(outlines, *room, rng)]
 
@@ -120,7 +120,7 @@ def _relief(outline: Outline, rng: np.random.Generator) -> NDArray[np.float64]:
 
 def _markings(outline: Outline, traits: varieties.Traits) -> NDArray[np.float64]:
     """Stripes along the seed, and a darker germ at its base."""
-    stripes, germ = np.clip([0.04, 0.06] * (traits.look[1:] + 1.5), 0, [0.25, 0.35])
+    stripes, germ = np.clip((traits.look[1:] + 1.5) * [0.04, 0.06], 0, [0.25, 0.35])
     lines = 0.5 - 0.5 * np.cos(3 * np.pi * outline.across)
     return (1 - stripes * (lines - 0.5)) * (1 - germ * varieties.bump(outline.along, 0.8, 0.25))
 

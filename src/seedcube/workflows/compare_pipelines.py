@@ -72,7 +72,8 @@ def plan_pipelines(config: Config) -> list[Pipeline]:
 
 def make_models(pipelines: list[Pipeline]) -> list[Model]:
     """Build and check each model. Hydra takes milliseconds over one, so a grid's cells copy the first of their kind."""
-    models, firsts = [], {}
+    models = []
+    firsts: dict[str, Model] = {}
     for pipeline in pipelines:
         plain = {key: value for key, value in pipeline.node.items() if not key.startswith("_")}
         if pipeline.classical and "swarm" not in plain and pipeline.model_name in firsts:

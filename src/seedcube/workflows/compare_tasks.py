@@ -76,7 +76,8 @@ def plan_tasks(
     for pipeline, model in zip(pipelines, models, strict=True):
         groups[_kinship(pipeline)].append((pipeline, model))
     common = [__version__, study.fingerprint(), _seeds_digest(study.seeds), config["seed"]]
-    tasks, illustrated = [], set()
+    tasks = []
+    illustrated: set[tuple[str, ...]] = set()
     for kinship, members in sorted(groups.items(), key=lambda group: group[0][2:] != ("",)):
         draws = kinship[:2] not in illustrated and len(illustrated) < MOST_DRAWN
         illustrated.add(kinship[:2])

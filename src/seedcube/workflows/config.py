@@ -132,7 +132,7 @@ def _loader(folder: str | None) -> ConfigLoaderImpl:
 
 def _groups(loader: ConfigLoaderImpl, verb: str) -> set[str]:
     root = loader.repository.load_config(f"{verb}.yaml")
-    return {getattr(entry, "group", "") for entry in (root.defaults_list if root else [])} - {""}
+    return {getattr(entry, "group", "") for entry in (root and root.defaults_list) or []} - {""}
 
 
 def _choose(loader: ConfigLoaderImpl, group: str, name: str) -> list[tuple[str, str]]:

@@ -18,7 +18,7 @@ from seedcube.workflows.train import TrainResult, train
 
 FOLDERS = ["trays", "lot", "seeds", "auto", "network", "explanation", "mobile", "prediction"]
 LIMITS = {"scans": (2, 50), "seeds": (12, 200), "seed": (0, 2**31 - 1)}
-SCENE = {"lines": 240, "samples": 280, "bands": 64, "separation": 5.0}
+SCENE: dict[str, Any] = {"lines": 240, "samples": 280, "bands": 64, "separation": 5.0}
 OFF_TYPES = [2, 1]
 STONES = 1
 
@@ -72,7 +72,12 @@ def run(config: Config) -> DemoResult:
     write_lot(out / "lot", counts, config["seed"], stones=STONES, **SCENE)
     seeds = extract(out / "trays", **into("seeds", "Extracting the seeds")).folder
     auto = train(seeds, folds=config["scans"], **into("auto", "Training the default model"))
-    from_scratch = {"model": "mobilenet_v2", "model.pretrained": False, "model.epochs": 14, "trainer": config["trainer"]}
+    from_scratch = {
+        "model": "mobilenet_v2",
+        "model.pretrained": False,
+        "model.epochs": 14,
+        "trainer": config["trainer"],
+    }
     network = train(seeds, **from_scratch, **into("network", "Training MobileNetV2 from random weights"))
     explain([network.out, auto.out], **into("explanation", "Explaining both"))
     export(network.out, target="mobile", **into("mobile", "Exporting the network for phones"))

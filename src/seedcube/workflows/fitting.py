@@ -40,7 +40,9 @@ class Outcome:
 
 def fit_study(config: Config, study: Study, model: Model, folder: Path) -> Outcome:
     seeds = study.seeds
-    tables, scores, kept, random_accuracy = [], [], {}, None
+    tables: list[pd.DataFrame] = []
+    kept: dict[str, Fitted] = {}
+    scores, random_accuracy = [], None
     for name, rows, learned, trained in fit_all(config, study, model, folder):
         if name == "random":
             random_accuracy = float((trained.predict(seeds[rows]) == seeds.labels[rows]).mean())

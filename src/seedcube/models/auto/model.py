@@ -18,8 +18,8 @@ from seedcube.errors import SeedcubeError
 from seedcube.evaluation.splits import inner_folds, sample_rows
 from seedcube.features.inputs import Inputs, Recipe, make_inputs
 from seedcube.models.auto.bands import BandChoice, choose_bands
-from seedcube.models.auto.heads import CHUNK, Space, Targets
-from seedcube.models.auto.search import Search, log_shares
+from seedcube.models.auto.heads import CHUNK, Head, Space, Targets
+from seedcube.models.auto.search import Candidate, Search, log_shares
 from seedcube.models.auto.views import Block, Matrix, View, extra_block, spectral_blocks
 from seedcube.models.base import Fitting, Model, Outputs, Prediction
 from seedcube.reports.auto import band_section, blend_section
@@ -78,7 +78,11 @@ class Auto(Model):
             features = {block: block.apply(inputs) for block in blocks}
             search = Search(features, targets[sample], groups[sample], folds, deadline, pool)
             self.blend_ = search.run()
-            self.search_ = {"candidates": len(search.tried), "seeds": len(sample), "cut_short": search.cut_short}
+            self.search_: dict[str, Any] = {
+                "candidates": len(search.tried),
+                "seeds": len(sample),
+                "cut_short": search.cut_short,
+            }
             self.inputs_ = {name: self.inputs_[name] for name in ["spectra", *(each.source for each in self._blocks())]}
             self._fit_members(self._inputs(seeds) if len(sample) < len(seeds) else inputs, targets, groups, pool)
         self.learned_from_ = len(seeds)
@@ -86,7 +90,7 @@ class Auto(Model):
     def _fit_members(
         self, inputs: Inputs, targets: Targets, groups: NDArray[np.str_], pool: ThreadPoolExecutor
     ) -> None:
-        self.heads_ = {}
+        self.heads_: dict[Candidate, Head] = {}
         for view, drift in dict.fromkeys((each.view, each.drift) for each in self.blend_.weights):
             space = Space(np.hstack([block.apply(inputs) for block in view]), targets, groups, drift)
             members = [each for each in self.blend_.weights if (each.view, each.drift) == (view, drift)]
@@ -119,11 +123,11 @@ class Auto(Model):
         return Outputs(graph.op("Softmax", logits, axis=1), graph.columns(inputs["spectra"], self._columns()))
 
     def describe(self) -> dict[str, Any]:
-        members = [member.describe() | {"share": share} for member, share in self.blend_.shares.items()]
+        shares = sorted(self.blend_.shares.items(), key=lambda item: -item[1])
         description = {
             "inputs": ", ".join(self.inputs_),
             "seeds_learned_from": self.learned_from_,
-            "members": sorted(members, key=lambda member: -member["share"]),
+            "members": [member.describe() | {"share": share} for member, share in shares],
             "search": self.search_,
         }
         if self.band_choice_ is None:

@@ -219,9 +219,8 @@ class Search:
         return np.vstack([np.tile(log_shares(self.targets[train]), (len(test), 1)) for train, test in self.folds])
 
     def _logits(self, weights: dict[Candidate, float], prior_weight: float) -> Matrix:
-        return sum(
-            (weight * self.trials[each].scores for each, weight in weights.items()), prior_weight * self._log_priors()
-        )
+        evidence = sum(weight * self.trials[each].scores for each, weight in weights.items())
+        return np.asarray(prior_weight * self._log_priors() + evidence)
 
     def _blend(self, weights: dict[Candidate, float], prior_weight: float) -> Blend:
         """Drop members that add next to nothing, because each costs time in every prediction."""

@@ -60,7 +60,7 @@ def least_squares(
         gram += rows.T @ rows
         cross += rows.T @ targets[start : start + 2000]
     penalty = np.diag(np.append(np.full(len(centre), gram.diagonal()[:-1].mean() + TINY), 0))
-    solutions = [np.linalg.solve(gram + ridge * penalty, cross) for ridge in ridges]
+    solutions: list[Matrix] = [np.linalg.solve(gram + ridge * penalty, cross).astype(float) for ridge in ridges]
     return [Expansion(points, gamma, each[:-1], each[-1] - centre @ each[:-1]) for each in solutions]
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import TensorProto, helper
+from onnx import NodeProto, TensorProto, helper
 from scipy.spatial.distance import cdist
 from sklearn.covariance import ledoit_wolf
 
@@ -68,7 +68,7 @@ class Space:
             if self.unit
             else x
         )
-        nodes = []
+        nodes: list[NodeProto] = []
 
         def op(kind: str, *operands: object, **attributes: object) -> Tensor:
             names = [each if isinstance(each, str) else graph.constant(np.asarray(each)) for each in operands]

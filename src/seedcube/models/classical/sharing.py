@@ -49,4 +49,4 @@ def _key(value: Any) -> Hashable:
         return tuple((name, _key(item)) for name, item in value.items())
     if isinstance(value, list | tuple):
         return tuple(map(_key, value))
-    return (type(value), id(value))
+    return (type(value).__name__, id(value))

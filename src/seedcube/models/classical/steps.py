@@ -42,7 +42,7 @@ _OTHER_DEFAULTS: Settings = {
     "glcm": {"wavelengths": None, "max_bands": 30, "levels": 8, "properties": None, "summaries": ["mean"]},
     "lbp": {"wavelengths": None, "variance": 0.98},
 }
-_ESTIMATORS = {"sg": spectra.SavitzkyGolay, "absorbance": spectra.Absorbance, **SELECTORS}
+_ESTIMATORS: dict[str, type] = {"sg": spectra.SavitzkyGolay, "absorbance": spectra.Absorbance, **SELECTORS}
 DEFAULTS: Settings = {
     **{
         name: {

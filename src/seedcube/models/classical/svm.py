@@ -40,7 +40,9 @@ class Machine:
 
     def scores(self, values: Matrix) -> Matrix:
         margins = self.expansion(values)
-        return margins if self.duels is None else (margins[:, self.duels] * self.signs).min(axis=2)
+        if self.duels is None or self.signs is None:
+            return margins
+        return (margins[:, self.duels] * self.signs).min(axis=2)
 
     def to_onnx(self, graph: Graph, x: Tensor) -> Tensor:
         margins = self.expansion.to_onnx(graph, x)

@@ -21,6 +21,7 @@ STEPS = 4096  # to a standard deviation
 MOST_SEEDS = 20_000  # a tree; in a forest, each draws its own
 MOST_LEAVES = 2000
 CRITERIA = ("gini", "entropy")
+XGBOOST_LINKS = ("left_children", "right_children", "split_indices")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,7 @@ class Grove:
 
     def probabilities(self, values: Matrix) -> Matrix:
         measured = self.ruler(values)
-        return sum(tree.value[tree.apply(measured), 0] for tree in self.trees) / len(self.trees)
+        return np.asarray(sum(tree.value[tree.apply(measured), 0] for tree in self.trees) / len(self.trees))
 
     def to_onnx(self, graph: Graph, x: Tensor) -> Tensor:
         nodes = [Nodes(t.children_left, t.children_right, t.feature, t.threshold, t.value[:, 0]) for t in self.trees]
@@ -208,7 +209,9 @@ class XGBoost(Classical):
         trees = []
         for tree, target in zip(stored["trees"], stored["tree_info"], strict=True):
             splits = np.array(tree["split_conditions"], np.float32)  # a leaf's holds its value
-            links = (np.array(tree[key]) for key in ("left_children", "right_children", "split_indices"))
+            left, right, features = (np.array(tree[key]) for key in XGBOOST_LINKS)
             values = np.outer(splits, np.arange(len(self.classes_)) == target).astype(np.float64)
-            trees.append(Nodes(*links, np.ceil(splits) - 0.5, values))  # XGBoost goes left below the split
+            trees.append(
+                Nodes(left, right, features, np.ceil(splits) - 0.5, values)
+            )  # XGBoost goes left below the split
         return graph.op("Softmax", write_trees(graph, self.ruler_.to_onnx(graph, x), trees))

@@ -87,7 +87,8 @@ def attend(
 ) -> Attention:
     """Map each labelled seed for its most probable class, and stand each map upright."""
     recipe, chosen = model.inputs_["image"], probabilities.argmax(axis=1)
-    planes, shares = [], []
+    planes: list[Maps] = []
+    shares = []
     with mapper(model.network_.to(model.device), method, layer) as maps:
         for chunk in track(list(chunks(seeds, model.batch)), "Mapping attention"):
             crops, masks = torch.from_numpy(make_crops(chunk, recipe)), make_masks(chunk, recipe)

@@ -58,9 +58,9 @@ class ImageNetwork(Network):
         recipe = crop_recipe(seeds, bands, size, bool(self.aligned))
         self.inputs_, self.unit_ = {"image": recipe}, seeds.unit
         stretch = torch.from_numpy(fit_stretch(seeds, bands))[..., None, None]
-        augmentation = ImageAugmentation(self.kinds, *stretch, degrees=15 if self.aligned else 180)
+        augmentation = ImageAugmentation(self.kinds, stretch[0], stretch[1], degrees=15 if self.aligned else 180)
 
-        self.architecture_ = {
+        self.architecture_: dict[str, Any] = {
             "name": self.name,
             "bands": len(bands),
             "classes": len(self.classes_),

@@ -1,0 +1,74 @@
+"""The networks' accuracy, and the time to a good one beside a plain timm, torchvision and Lightning script."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from harness import Row, real_data, show
+
+import seedcube
+from seedcube.models.networks.backbones import find_weights
+from seedcube.simulate.trays import write_trays
+
+
+def process(work, *words):
+    """A program's wall time and output. Nothing that an earlier call extracted is reused."""
+    environment, start = os.environ | {"SEEDCUBE_CACHE": tempfile.mkdtemp(dir=work)}, time.perf_counter()
+    done = subprocess.run([sys.executable, *words], check=True, capture_output=True, text=True, env=environment)
+    return time.perf_counter() - start, done.stdout
+
+
+def rice(work):
+    photos = real_data() / "rice-grains"
+    find_weights("mobilenetv2_100.ra_in1k", True)  # the download is timed on neither side
+
+    def train(*words):
+        out = Path(tempfile.mkdtemp(dir=work))
+        wall = process(work, "-m", "seedcube", "train", f"data={photos}", "model=mobilenet_v2", f"out={out}", *words)[0]
+        return wall, 100 * json.loads((out / "metrics.json").read_text())["test"]["accuracy"]
+
+    wall, accuracy = train()
+    yield Row("Rice photos, default `mobilenet_v2`, to report and model file", wall, target="90 s")
+    yield Row("Its accuracy on 250 held-out grains", accuracy, "%", target="99")
+    peer, output = process(work, Path(__file__).parent / "peers/plain_lightning.py", photos)
+    reached, epochs = output.split()[-2:]
+    name = f"plain script, {float(reached):.1%} after {epochs} epochs"
+    for epochs in range(1, 7):
+        wall, accuracy = train(f"model.epochs={epochs}")
+        if accuracy >= 98:
+            break
+    yield Row(f"Time to 98%, whole command: {accuracy:.1f}% with `model.epochs={epochs}`", wall, "s", peer, name, "10x")
+
+
+def accuracy(work, data, model, folds=5):
+    return 100 * seedcube.train(data, model=model, folds=folds, out=tempfile.mkdtemp(dir=work)).accuracy
+
+
+def spectra(work):
+    for name, target in (("Barley", "87"), ("Chickpea", "96")):
+        for model in ("cnn1d", "resnet1d"):
+            found = accuracy(work, real_data() / f"tables/{name}.data.csv", model)
+            yield Row(f"{name}, 5 folds, `{model}`", found, "%", target=f"{target}, by either")
+
+
+def fusion(work):
+    write_trays(work / "trays", 3, 4, 40, seed=7, lines=240, samples=280, separation=3)
+    for name, data in (("Wheat kernels", real_data() / "wheat-kernels"), ("Simulated trays", work / "trays")):
+        halves = {model: accuracy(work, data, model, 4) for model in ("mobilenet_v2", "cnn1d")}
+        best, ours = max(halves, key=halves.get), accuracy(work, data, "fusion", 4)
+        yield Row(f"{name}, 4 folds, `fusion`", ours, "%", halves[best], best, "no worse", True)
+
+
+def measure(names=()):
+    with tempfile.TemporaryDirectory() as folder:
+        for part in (rice, spectra, fusion):
+            if not names or part.__name__ in names:
+                yield from part(Path(folder))
+
+
+if __name__ == "__main__":
+    show(measure(sys.argv[1:]))
