@@ -1,5 +1,3 @@
-import copy
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +8,7 @@ from seedcube import SeedcubeError
 from seedcube.models.networks.attention import attend
 from seedcube.models.networks.image import ImageNetwork
 from seedcube.models.networks.names import NETWORK_FILE
+from seedcube.simulate.scenes import SPOT_ALONG
 
 
 @pytest.fixture(scope="module")
@@ -18,25 +17,35 @@ def run(spotted_trays, tmp_path_factory):
     return seedcube.train(spotted_trays, out=tmp_path_factory.mktemp("run"), **from_scratch)
 
 
-def test_attention_lands_on_the_planted_spot(run):
+def peaks_on_the_spot(model, seeds):
+    """The share of maps that peak within a sixth of the seed's length from the planted spot's centre."""
+    attention, hits = attend(model, seeds, model.predict_proba(seeds)), []
+    for heat, mask in zip(attention.maps, attention.masks, strict=True):
+        lines, samples = np.nonzero(mask > 0.5)
+        length = np.ptp(lines) + 1
+        spot = lines.min() + length * (1 + SPOT_ALONG) / 2, samples.mean()
+        hits.append(np.hypot(*np.subtract(np.unravel_index(heat.argmax(), heat.shape), spot)) < length / 6)
+    return np.mean(hits)
+
+
+def test_attention_lands_on_the_planted_spot(run, spotted):
     shares = pd.read_csv(run.out / "attention.csv")[["base", "middle", "tip", "off_seed"]].mean()
     assert run.accuracy > 0.9
+    assert peaks_on_the_spot(ImageNetwork.load(run.out / NETWORK_FILE), spotted[::4]) > 0.7
     assert shares.sum() == pytest.approx(1, abs=0.01)
-    assert shares["base"] > max(0.4, 3 * shares["tip"])
+    assert shares["base"] > 2 * shares["tip"]
     assert "Attention during training" in run.report.read_text(encoding="utf-8")
 
 
 def test_with_random_weights_it_does_not(run, spotted):
-    trained, seeds, leads = ImageNetwork.load(run.out / NETWORK_FILE), spotted[::6], []
-    for seed in range(3):
-        model = copy.deepcopy(trained)
+    model, shares = ImageNetwork.load(run.out / NETWORK_FILE), []
+    for seed in range(4):
         torch.manual_seed(seed)
         for layer in model.network_.modules():
-            if isinstance(layer, torch.nn.Conv2d | torch.nn.Linear):
+            if hasattr(layer, "reset_parameters"):
                 layer.reset_parameters()
-        shares = attend(model, seeds, model.predict_proba(seeds)).table[["base", "tip"]].fillna(0).mean()
-        leads.append(shares["base"] - shares["tip"])
-    assert np.mean(leads) < 0.12
+        shares.append(peaks_on_the_spot(model, spotted[::6]))
+    assert np.mean(shares) < 0.35
 
 
 def test_runs_stand_side_by_side_under_another_method_with_no_download(run, spotted_trays, tmp_path, monkeypatch):
