@@ -34,14 +34,22 @@ def rice(work):
     wall, accuracy = train()
     yield Row("Rice photos, default `mobilenet_v2`, to report and model file", wall, target="90 s")
     yield Row("Its accuracy on 250 held-out grains", accuracy, "%", target="99")
-    peer, output = process(work, Path(__file__).parent / "peers/plain_lightning.py", photos)
-    reached, epochs = output.split()[-2:]
-    name = f"plain script, {float(reached):.1%} after {epochs} epochs"
-    for epochs in range(1, 7):
-        wall, accuracy = train(f"model.epochs={epochs}")
-        if accuracy >= 98:
+
+    def script(epochs):
+        wall, output = process(work, Path(__file__).parent / "peers/plain_lightning.py", photos, str(epochs))
+        return wall, float(output.split()[-1])
+
+    (wall, ours), (peer, theirs) = first_to_98(lambda epochs: train(f"model.epochs={epochs}")), first_to_98(script)
+    yield Row(f"Time to 98%, whole process: {ours}", wall, "s", peer, f"plain script: {theirs}", "10x")
+
+
+def first_to_98(train):
+    """Each side is timed on its own shortest schedule that gets there."""
+    for epochs in (1, 2, 3, 4, 6, 9):
+        wall, accuracy = train(epochs)
+        if accuracy > 97.99:
             break
-    yield Row(f"Time to 98%, whole command: {accuracy:.1f}% with `model.epochs={epochs}`", wall, "s", peer, name, "10x")
+    return wall, f"{accuracy:.1f}% in {epochs} epochs"
 
 
 def accuracy(work, data, model, folds=5):

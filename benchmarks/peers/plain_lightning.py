@@ -1,6 +1,6 @@
 """The usual timm, torchvision and Lightning script: 224 px, loader workers, AdamW and a one-cycle schedule.
 
-As a program, it takes a folder of class folders, and trains until a quarter of them, held out, is 98% right.
+As a program, it takes a folder of class folders and a number of epochs, and prints the accuracy on a held-out quarter.
 """
 
 import os
@@ -9,13 +9,12 @@ import sys
 import timm
 import torch
 from lightning import LightningModule, Trainer, seed_everything
-from lightning.pytorch.callbacks import EarlyStopping
 from sklearn.model_selection import train_test_split
 from torch.utils.data import DataLoader, Subset
 from torchvision.datasets import ImageFolder
 from torchvision.transforms import v2
 
-NAME, SIZE, EPOCHS = "mobilenetv2_100.ra_in1k", 224, 6
+NAME, SIZE = "mobilenetv2_100.ra_in1k", 224
 RESIZE = [v2.ToImage(), v2.Resize((SIZE, SIZE))]
 AUGMENT = [
     v2.RandomHorizontalFlip(),
@@ -34,7 +33,7 @@ class Classifier(LightningModule):
     def training_step(self, batch):
         return torch.nn.functional.cross_entropy(self.network(batch[0]), batch[1])
 
-    def validation_step(self, batch):
+    def test_step(self, batch):
         self.log("accuracy", (self.network(batch[0]).argmax(dim=1) == batch[1]).float().mean())
 
     def configure_optimizers(self):
@@ -56,18 +55,17 @@ def loader(dataset, training):
 def trainer(epochs, *callbacks):
     quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False)
     card = {"precision": "16-mixed", "benchmark": True} if torch.cuda.is_available() else {}
-    return Trainer(max_epochs=epochs, devices=1, num_sanity_val_steps=0, callbacks=list(callbacks), **quiet, **card)
+    return Trainer(max_epochs=epochs, devices=1, callbacks=list(callbacks), **quiet, **card)
 
 
-def main(folder):
+def main(folder, epochs):
     seed_everything(0)
     augmented, plain = pictures(folder, True), pictures(folder, False)
     train, test = train_test_split(range(len(plain)), test_size=0.25, stratify=plain.targets)
-    fitter = trainer(EPOCHS, EarlyStopping("accuracy", mode="max", stopping_threshold=0.9799, patience=EPOCHS))
-    loaders = loader(Subset(augmented, train), True), loader(Subset(plain, test), False)
-    fitter.fit(Classifier(len(plain.classes)), *loaders)
-    print(float(fitter.callback_metrics["accuracy"]), fitter.current_epoch)
+    fitter, model = trainer(epochs), Classifier(len(plain.classes))
+    fitter.fit(model, loader(Subset(augmented, train), True))
+    print(100 * fitter.test(model, loader(Subset(plain, test), False), verbose=False)[0]["accuracy"])
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[1], int(sys.argv[2]))
