@@ -8,7 +8,9 @@ from seedcube.errors import SeedcubeError
 from seedcube.progress import track
 
 CONNECT_SECONDS = 10
+IDLE_SECONDS = 10  # after which a worker process ends, also one whose command was killed
 MOST_THREADS = 8  # more would only wait for each other, each with its own memory
+Workers = Literal["threads", "processes"]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -20,7 +22,7 @@ def run_tasks(
     *,
     jobs: int = -1,
     cluster: str | None = None,
-    prefer: Literal["threads", "processes"] = "threads",
+    prefer: Workers = "threads",
 ) -> Iterator[Result]:
     """Yield `task(item)` for each item, in order. For a cluster, tasks must pickle and be safe to repeat."""
     if cluster is None and (jobs == 1 or len(items) < 2):  # spares a short command the import of joblib
@@ -30,8 +32,9 @@ def run_tasks(
 
     with _backend(cluster):
         workers = -1 if cluster else min(cpu_count(), MOST_THREADS) if (jobs, prefer) == (-1, "threads") else jobs
-        results = Parallel(workers, prefer=prefer, return_as="generator")(delayed(task)(item) for item in items)
-        yield from track(results, description, len(items))
+        idle = {"idle_worker_timeout": IDLE_SECONDS} if prefer == "processes" and not cluster else {}
+        parallel = Parallel(workers, prefer=prefer, return_as="generator", **idle)
+        yield from track(parallel(delayed(task)(item) for item in items), description, len(items))
 
 
 @contextmanager

@@ -21,9 +21,10 @@ from seedcube.files import atomic
 from seedcube.seeds.assembly import Entry, misfits
 from seedcube.seeds.extraction import Settings, extract_scan
 from seedcube.seeds.parts import load_part, pixel_path, save_part
-from seedcube.tasks import run_tasks
+from seedcube.tasks import Workers, run_tasks
 
 _PROBES, _PROBE_BYTES = 16, 4096
+_MANY_SCANS, _SMALL_BYTES = 300, 10_000_000
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,9 @@ def extract_batch(
     wanted = [index for index in range(len(scans)) if index not in outcomes]
     if wanted:
         items = [(scans[index], paths[index]) for index in wanted]
+        task, prefer = partial(_extract, settings), _kind_of_worker([scan for scan, _ in items])
         with _one_thread_each():
-            done = run_tasks(partial(_extract, settings), items, "Extracting seeds", jobs=jobs, cluster=cluster)
+            done = run_tasks(task, items, "Extracting seeds", jobs=jobs, cluster=cluster, prefer=prefer)
             outcomes.update(zip(wanted, done, strict=True))
     failures, entries, miscounted = {}, [], []
     for index, scan in enumerate(scans):
@@ -109,6 +111,14 @@ def extract_batch(
     return Batch([entry for entry in entries if entry.name not in failures], failures, miscounted, len(wanted))
 
 
+def _kind_of_worker(scans: Sequence[Scan]) -> Workers:
+    """A small scan's time goes to the interpreter, which threads share; but processes take a second to start."""
+    with suppress(OSError):  # reported when the scan is opened
+        if len(scans) >= _MANY_SCANS and max(path.stat().st_size for path in scans[0].files) < _SMALL_BYTES:
+            return "processes"
+    return "threads"
+
+
 @contextmanager
 def _one_thread_each() -> Iterator[None]:
     """The libraries' own threads gain nothing on arrays this small, and spin against the tasks."""
@@ -124,6 +134,8 @@ def _one_thread_each() -> Iterator[None]:
 def _extract(settings: Settings, item: tuple[Scan, Path]) -> Entry | str:
     """Safe to repeat, and to run twice at once: the part is written last, and whole."""
     scan, path = item
+    if cv2.getNumThreads() > 1:  # in a process of its own
+        cv2.setNumThreads(1)
     try:
         opened = open_scan(scan, settings.optics)
         with (

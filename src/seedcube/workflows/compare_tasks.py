@@ -28,7 +28,7 @@ from seedcube.models.classical.base import Classical, few_seeds
 from seedcube.models.classical.pipeline import Features
 from seedcube.models.classical.sharing import sharing
 from seedcube.seeds.seedset import SeedSet
-from seedcube.tasks import run_tasks
+from seedcube.tasks import Workers, run_tasks
 from seedcube.workflows.compare_pipelines import Pipeline
 from seedcube.workflows.config import Config
 from seedcube.workflows.study import Study
@@ -104,7 +104,7 @@ def run_all(config: Config, tasks: list[Task], store: Path) -> Iterator[tuple[Ta
     networks = sum(pipeline.uses_lightning for task in together for pipeline in task.pipelines)
     room = int(WORKING_BYTES // (12 * tasks[0].seeds.spectra.nbytes))
     jobs = max(1, min(effective_n_jobs(config["jobs"]), len(together), room))
-    prefer: Literal["threads", "processes"] = "processes" if networks > MANY_NETWORKS else "threads"
+    prefer: Workers = "processes" if networks > MANY_NETWORKS else "threads"
     for batch, workers in ((together, jobs), (alone, 1)):
         # Threads of linear algebra on top of one task a core would only fight each other.
         with threadpool_limits(max(1, cpu_count() // workers)) if workers > 1 else nullcontext():
