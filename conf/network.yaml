@@ -9,3 +9,4 @@ batch_size: 32  # shared among the devices; a small training set gets smaller ba
 balance: true  # weigh each class alike, however few its seeds
 smoothing: 0.05  # of the labels
 compile: null  # torch.compile; null uses it for long fixed schedules on a CUDA card
+cuda_graph: true  # on one CUDA card, record the network's passes once and replay them

@@ -109,6 +109,7 @@ def _quiet() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", PossibleUserWarning)
         warnings.filterwarnings("ignore", "Experiment logs directory|You passed in a `val_dataloader`|.*LeafSpec")
+        warnings.filterwarnings("ignore", "The AccumulateGrad node's stream")  # CUDA graphs record on their own stream
         for logger in loggers:
             logger.setLevel(logging.WARNING)
         try:

@@ -1,6 +1,7 @@
 """How a network learns: its loss, its optimiser and a schedule that ends when there is no more to learn."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 
 from seedcube.datamodules.arrays import Batch
 from seedcube.errors import SeedcubeError, suggest
+from seedcube.models.networks.replay import replayed
 
 CHOICES = {"optimizer": ("adamw", "sgd"), "schedule": ("adaptive", "one_cycle", "constant")}
 WARM_STEPS = 20
@@ -17,7 +19,7 @@ COOL_STEPS = 40
 COOL_SHARE = 0.35  # of the whole schedule
 LEARNED = 0.97  # training accuracy from which the adaptive schedule cools down
 PATIENCE_STEPS = 120
-COMPILE_STEPS = 5000  # on a card, from about here the minute that compiling takes is won back
+COMPILE_STEPS = 100_000  # on a card, from about here the minute that compiling takes is won back
 SETTLING_SEEDS = 512
 
 
@@ -35,6 +37,7 @@ class Learning:
     balance: bool = True
     smoothing: float = 0.05
     compile: bool | None = None
+    cuda_graph: bool = True
 
     def check(self) -> None:
         for key, known in CHOICES.items():
@@ -66,7 +69,7 @@ class Learner(LightningModule):
         self.register_buffer("class_weights", weights.float())
         self.losses: list[float] = []  # one an epoch
         self.cooling: list[int] | None = None  # the epochs at which the rate starts to fall and reaches zero
-        self._scores = network.forward
+        self._scores: Callable[[Tensor], Tensor] | None = None
         self._steps: list[Tensor] = []  # loss and accuracy of each in this epoch
 
     def get_extra_state(self) -> dict[str, Any]:
@@ -96,9 +99,16 @@ class Learner(LightningModule):
             trainer.max_steps * trainer.accumulate_grad_batches,
         ]
         self._most_steps = min((limit for limit in limits if limit > 0), default=10**9)
-        pays = self.device.type == "cuda" and self.settings.schedule != "adaptive" and self._most_steps >= COMPILE_STEPS
-        if pays if self.settings.compile is None else self.settings.compile:
-            self._scores = torch.compile(self.network.forward)
+
+    def _fastest(self, example: Tensor) -> Callable[[Tensor], Tensor]:
+        settings, trainer, network = self.settings, self.trainer, self.network
+        pays = example.is_cuda and settings.schedule != "adaptive" and self._most_steps >= COMPILE_STEPS
+        if pays if settings.compile is None else settings.compile:
+            network = torch.compile(network)
+        # A replay overwrites its gradients, which must therefore be neither summed up nor sent meanwhile.
+        if settings.cuda_graph and example.is_cuda and trainer.world_size == trainer.accumulate_grad_batches == 1:
+            network = replayed(network, example)
+        return network.__call__  # a module would join the checkpoint a second time
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         for group in self.trainer.optimizers[0].param_groups:
@@ -120,6 +130,7 @@ class Learner(LightningModule):
 
     def training_step(self, batch: Batch) -> Tensor:
         inputs, targets = batch
+        self._scores = self._scores or self._fastest(*inputs.values())
         scores = self._scores(*inputs.values()).float()
         losses = nn.functional.cross_entropy(scores, targets, reduction="none", label_smoothing=self.settings.smoothing)
         weights = self.class_weights[targets]
@@ -146,6 +157,7 @@ class Learner(LightningModule):
             self.trainer.should_stop = True
 
     def on_train_end(self) -> None:
+        self._scores = None  # frees the graphs' memory
         # After a short schedule, batch normalisation's running averages still remember earlier weights.
         if self.settings.schedule != "constant":
             batches = zip(range(math.ceil(SETTLING_SEEDS / self.settings.batch_size)), self.trainer.train_dataloader)  # noqa: B905
