@@ -303,3 +303,13 @@ def test_inspect_checks_a_sheet_against_the_scans(original, tmp_path):
     assert inspect(data, labels=sheet, label="region").failed
     pd.DataFrame({"scan": np.repeat(names, 6), "seed": [*range(1, 7)] * 4, "vigour": "high"}).to_csv(sheet, index=False)
     assert "24 rows" in inspect(data, labels=sheet).summary()
+
+
+def test_many_small_scans_go_to_processes_with_the_same_result(original, trays, monkeypatch):
+    monkeypatch.setattr(batch, "_MANY_SCANS", 2)
+    kinds, choose = [], batch._kind_of_worker
+    monkeypatch.setattr(batch, "_kind_of_worker", lambda found: kinds.append(choose(found)) or kinds[-1])
+    extract(trays, out=trays.parent / "first", jobs=2)
+    monkeypatch.chdir(trays.parent)  # the workers, which live on, started in another folder
+    assert_same(extract("trays", out="second", jobs=2), original)
+    assert kinds == ["processes"] * 2
