@@ -67,7 +67,8 @@ def barley_times():
     study = prepare(configure("train", data=path))
     training = study.seeds[study.plan.splits[0].train]
     grid = seconds(lambda: [tune(family, training.spectra, training.labels, training.groups) for family in FAMILIES], 1)
-    yield Row("`seedcube train` on barley, whole", ours, peer=grid, peer_name="grid search alone", target="30 s, 2x")
+    yield Row("`auto` fitted on barley", seconds(lambda: Auto().fit(training), 2), "s", grid, "grid search", "2x")
+    yield Row("`seedcube train`: that fit, a test, a refit, report and export", ours, "s", grid, "grid search", "30 s")
 
 
 def measure():

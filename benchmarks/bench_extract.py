@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from harness import Row, seconds, show
+from harness import Row, private_memory, seconds, show
 from peers import extract_spy
 
 import seedcube
@@ -46,17 +46,16 @@ def lengthen(folder: Path, times: int) -> Path:
 
 
 def run(*words: object) -> tuple[float, float]:
-    """A command's wall time, and its peak private memory in MB: what is resident, less the pages of files."""
+    """A command's wall time, and its peak private memory in MB."""
     start, peak = time.perf_counter(), 0
     process = psutil.Popen(list(map(str, words)), stdout=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
-            memory = process.memory_info()
-            peak = max(peak, memory.rss - getattr(memory, "shared", 0))
-        time.sleep(0.01)
+            peak = max(peak, private_memory(process))
+        time.sleep(0.02)
     if process.returncode:
         sys.exit(f"Failed: {words}")
-    return time.perf_counter() - start, peak / 1e6
+    return time.perf_counter() - start, peak
 
 
 def measure() -> Iterator[Row]:
@@ -64,7 +63,7 @@ def measure() -> Iterator[Row]:
         root = Path(name)
         for number in range(DISTINCT):
             write_lot(root, [50], seed=number, name=f"original{number}", lines=600, samples=640, bands=256)
-        one, few, study, season = (link_trays(root, count) for count in (1, FEW, STUDY, 10 * STUDY))
+        one, few, study, double, season = (link_trays(root, n) for n in (1, FEW, STUDY, 2 * STUDY, 10 * STUDY))
 
         def ours(data: Path, **options: object) -> None:
             with tempfile.TemporaryDirectory(dir=root) as out:
@@ -105,11 +104,15 @@ def measure() -> Iterator[Row]:
         peer = run(sys.executable, PEERS / "extract_spy.py", study)[0]
         yield Row("20 scans (1,000 seeds), whole command", wall, "s", peer, "SPy script")
         longer, more = command(season, "pixels=false")
-        yield Row("200 scans (10,000 seeds), whole command", longer, target="at most 10 times that of 20")
+        slower = run(sys.executable, PEERS / "extract_spy.py", season)[0]
+        yield Row("200 scans (10,000 seeds), whole command", longer, "s", slower, "SPy script", "10 times that of 20")
+        rates = ((many - some) / (9 * STUDY) for many, some in ((longer, wall), (slower, peer)))
+        yield Row("Each further scan from 20 to 200, `pixels=false`", next(rates), "s", next(rates), "SPy script", "2x")
         for data in (study, season):
             wall = run(sys.executable, "-m", "seedcube", "inspect", f"data={data}")[0]
             yield Row(f"`inspect`, {data.name} scans, whole command", wall)
         yield Row("Private memory, 20 scans", memory, "MB")
+        yield Row("Private memory, 40 scans, in processes", command(double, "pixels=false")[1], "MB")
         yield Row("Private memory, 200 scans", more, "MB", target="flat")
         wall, memory = command(lengthen(one, 21))
         yield Row("Private memory, one scan of 4.1 GB, with pixels", memory, "MB", target="under 300")

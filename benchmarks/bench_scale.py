@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
-from harness import Row, show
+from harness import Row, private_memory, show
 
 from seedcube.simulate.trays import write_trays
 
@@ -38,12 +38,11 @@ def run(words, folder):
     process = psutil.Popen([sys.executable, "-m", "seedcube", *words], cwd=folder, stdout=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.Error):
-            family = [each.memory_info() for each in (process, *process.children(recursive=True))]
-            peak = max(peak, sum(memory.rss - getattr(memory, "shared", 0) for memory in family))
+            peak = max(peak, private_memory(process))
         with suppress(psutil.TimeoutExpired):
             if process.wait(0.1):
                 sys.exit(f"seedcube {' '.join(words)} failed")
-    return time.perf_counter() - start, peak / 1e6
+    return time.perf_counter() - start, peak
 
 
 def trays(folder, times):

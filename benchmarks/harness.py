@@ -45,6 +45,12 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
+def private_memory(process) -> float:
+    """MB that a psutil process and its workers hold: what is resident, less the pages of files."""
+    family = [each.memory_info() for each in (process, *process.children(recursive=True))]
+    return sum(memory.rss - getattr(memory, "shared", 0) for memory in family) / 1e6
+
+
 def show(rows: Iterable[Row]) -> None:
     print("| Work | Ours | Peer | Ratio | Target |\n|---|---|---|---|---|")
     for row in rows:

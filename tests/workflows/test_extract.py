@@ -305,8 +305,8 @@ def test_inspect_checks_a_sheet_against_the_scans(original, tmp_path):
     assert "24 rows" in inspect(data, labels=sheet).summary()
 
 
-def test_many_small_scans_go_to_processes_with_the_same_result(original, trays, monkeypatch):
-    monkeypatch.setattr(batch, "_MANY_SCANS", 2)
+def test_many_scans_go_to_processes_with_the_same_result(original, trays, monkeypatch):
+    monkeypatch.setattr(batch, "_PROCESS_BYTES", 0)
     kinds, choose = [], batch._kind_of_worker
     monkeypatch.setattr(batch, "_kind_of_worker", lambda found: kinds.append(choose(found)) or kinds[-1])
     extract(trays, out=trays.parent / "first", jobs=2)

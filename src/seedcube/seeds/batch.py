@@ -24,7 +24,9 @@ from seedcube.seeds.parts import load_part, pixel_path, save_part
 from seedcube.tasks import Workers, run_tasks
 
 _PROBES, _PROBE_BYTES = 16, 4096
-_MANY_SCANS, _SMALL_BYTES = 300, 10_000_000
+_OPENING_BYTES = 16e6  # the smallest scan takes as long as one of this size
+_PROCESS_BYTES = 5e9  # from about this much work, processes win back their start
+_LARGE_BYTES = 1e9  # such scans stay on threads, which need less memory
 
 
 @dataclass(frozen=True)
@@ -112,9 +114,10 @@ def extract_batch(
 
 
 def _kind_of_worker(scans: Sequence[Scan]) -> Workers:
-    """A small scan's time goes to the interpreter, which threads share; but processes take a second to start."""
+    """Much of a scan's time goes to the interpreter, which threads share; but processes take a second to start."""
     with suppress(OSError):  # reported when the scan is opened
-        if len(scans) >= _MANY_SCANS and max(path.stat().st_size for path in scans[0].files) < _SMALL_BYTES:
+        size = max(path.stat().st_size for path in scans[0].files)
+        if size < _LARGE_BYTES and len(scans) * max(size, _OPENING_BYTES) >= _PROCESS_BYTES:
             return "processes"
     return "threads"
 
