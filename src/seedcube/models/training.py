@@ -43,7 +43,7 @@ def run_trainer(
             if callback.state_key in saved["callbacks"]:
                 callback.load_state_dict(saved["callbacks"][callback.state_key])
     else:
-        with _quiet(), closing(bar):
+        with quiet(), closing(bar):
             trainer = _trainer(fitting, callbacks, trainer_defaults)
             trainer.fit(module.train(), datamodule=datamodule, ckpt_path=checkpoint if saved else None)
             supervisor.finish(trainer)
@@ -102,7 +102,7 @@ def _logger(fitting: Fitting) -> Logger | bool:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """Hide Lightning's banners, and its advice on loaders and folders, which users cannot act on."""
     loggers = [logging.getLogger(name) for name in ("lightning.pytorch", "lightning.fabric")]
     levels = [logger.level for logger in loggers]

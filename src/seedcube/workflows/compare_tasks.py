@@ -7,7 +7,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -106,8 +106,13 @@ def run_all(config: Config, tasks: list[Task], store: Path) -> Iterator[tuple[Ta
     jobs = max(1, min(effective_n_jobs(config["jobs"]), len(together), room))
     prefer: Workers = "processes" if networks > MANY_NETWORKS else "threads"
     for batch, workers in ((together, jobs), (alone, 1)):
-        # Threads of linear algebra on top of one task a core would only fight each other.
-        with threadpool_limits(max(1, cpu_count() // workers)) if workers > 1 else nullcontext():
+        with ExitStack() as stack:
+            if workers > 1:  # threads of linear algebra on top of one task a core would only fight each other
+                stack.enter_context(threadpool_limits(max(1, cpu_count() // workers)))
+            if workers > 1 and networks and prefer == "threads":
+                from seedcube.models.training import quiet
+
+                stack.enter_context(quiet())  # beforehand, since scikit-learn on one thread resets another's filters
             results = run_tasks(run_task, batch, "Comparing", jobs=workers, cluster=cluster, prefer=prefer)
             for task, result in zip(batch, results if batch else [], strict=True):
                 write_text(store / f"{task.key}.json", result)
