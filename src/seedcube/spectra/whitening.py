@@ -58,3 +58,9 @@ def class_means(values: NDArray[np.float64], codes: NDArray[Any], count: int = 0
     sizes = np.bincount(codes, minlength=count)
     members = csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), shape=(len(sizes), len(codes)))
     return members @ values / np.maximum(sizes, 1)[:, None]
+
+
+def has_repeated_scans(targets: NDArray[np.intp], groups: NDArray[np.str_]) -> bool:
+    """Whether some class has several scans of several seeds, so that drift between scans can be seen."""
+    cells = len(set(zip(groups.tolist(), targets.tolist(), strict=True)))
+    return bool((groups != "").all() and targets.max() + 1 < cells <= 0.75 * len(targets))

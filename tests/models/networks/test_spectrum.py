@@ -31,8 +31,10 @@ def test_a_rare_class_is_not_given_up(make_seeds):
     assert (model.predict(new[new.labels == "v1"]) == "v1").mean() > 0.5
 
 
-def test_accuracy_on_real_chickpeas(real_data):
+@pytest.mark.parametrize("seeds_a_scan", [1, 2, 50])
+def test_accuracy_on_real_chickpeas_however_they_are_grouped(seeds_a_scan, real_data):
     seeds = seedcube.load_seeds(real_data / "tables/Chickpea.data.csv")
+    seeds = seeds.with_columns(group=(np.arange(len(seeds)) // seeds_a_scan).astype(str))
     held_out = np.arange(len(seeds)) % 5 == 0
     model = SpectrumNetwork().fit(seeds[~held_out])
     assert (model.predict(seeds[held_out]) == seeds.labels[held_out]).mean() > 0.93

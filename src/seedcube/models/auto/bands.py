@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from seedcube.evaluation.splits import Split
 from seedcube.models.auto.heads import Space, Targets, fit_linear
-from seedcube.models.auto.search import DRIFT, has_repeated_scans
+from seedcube.models.auto.search import DRIFT
 from seedcube.models.auto.views import Matrix
-from seedcube.spectra.whitening import class_means, within_class_covariance
+from seedcube.spectra.whitening import class_means, has_repeated_scans, within_class_covariance
 
 Bands = NDArray[np.intp]
 NOISE_FLOORS = (1e-9, 1e-6, 1e-3)

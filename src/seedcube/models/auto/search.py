@@ -13,6 +13,7 @@ from seedcube.evaluation.splits import Split, group_units
 from seedcube.models.auto.blend import calibrate, independent_seeds, lead, stack
 from seedcube.models.auto.heads import Head, KernelShape, Space, Targets, fit_centres, fit_kernel, fit_linear
 from seedcube.models.auto.views import Block, Matrix, View, view_name
+from seedcube.spectra.whitening import has_repeated_scans
 
 Family = Literal["LDA", "mixture LDA", "kernel ridge", "standard LDA"]
 SHRINKAGES = (1e-12, 1e-9, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 10.0)
@@ -232,12 +233,6 @@ class Search:
         accuracy = float((self._logits(kept, prior_weight).argmax(axis=1) == self.truth).mean())
         shares = {each: float(spreads[each] / total) if total else 1.0 for each in kept}
         return Blend(kept, float(prior_weight), shares, accuracy)
-
-
-def has_repeated_scans(targets: Targets, groups: NDArray[np.str_]) -> bool:
-    """Whether some class has several scans of several seeds, so that drift between scans can be seen."""
-    cells = len(set(zip(groups.tolist(), targets.tolist(), strict=True)))
-    return bool((groups != "").all() and targets.max() + 1 < cells <= 0.75 * len(targets))
 
 
 def log_shares(targets: Targets) -> Matrix:

@@ -14,7 +14,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from seedcube.deploy.graph import Graph, Tensor
 from seedcube.evaluation.splits import inner_folds, sample_rows
-from seedcube.spectra.whitening import WithinClass
+from seedcube.spectra.whitening import WithinClass, has_repeated_scans, within_class_covariance
 
 Matrix = NDArray[np.float64]
 Targets = NDArray[np.intp]
@@ -65,8 +65,11 @@ def fit_conditioning(
     scores = (values - mean) @ axes.T
     shrinkage, drift = _tune(scores, targets, groups, SHRINKAGES if shrinkage is None else (shrinkage,), seed)
     matrix = WithinClass(scores, targets, groups, drift).whitening(shrinkage).matrix
-    size = float(np.sqrt((scores @ matrix).var(axis=0).sum() / len(mean))) or 1.0
-    return Conditioning(floor, mean, axes.T @ matrix / size, axes, 1 / size, shrinkage, drift)
+    whitened = scores @ matrix
+    size = float(np.sqrt(whitened.var(axis=0).sum() / len(mean))) or 1.0
+    # The means of small scans scatter in every direction, so drift can leave all of them far below 1.
+    spread = float(np.sqrt(np.linalg.eigvalsh(within_class_covariance(whitened, targets)[0])[-1])) if drift else 1.0
+    return Conditioning(floor, mean, axes.T @ matrix / size, axes, spread / size, shrinkage, drift)
 
 
 def _tune(
@@ -79,7 +82,7 @@ def _tune(
         return shrinkages[0], 0.0
     onehot = np.eye(targets.max() + 1)[targets]
     weights = 1 / np.bincount(targets)[targets]
-    drifts = DRIFTS if len(set(zip(targets, groups, strict=True))) > len(set(targets)) else DRIFTS[:1]
+    drifts = DRIFTS if has_repeated_scans(targets, groups) else DRIFTS[:1]
     errors = dict.fromkeys(product(shrinkages, drifts), 0.0)
     for (train, test), drift in product(inner_folds(targets, groups, TUNING_FOLDS, seed), drifts):
         scatter = WithinClass(values[train], targets[train], groups[train], drift)
