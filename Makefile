@@ -1,5 +1,5 @@
-# Each target sets up what it needs in .venv. Choose the interpreter with PYTHON=python3.12.
-PYTHON ?= python3
+# Each target sets up what it needs in .venv. Choose another interpreter with PYTHON=PATH.
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 PAGE := examples/mobile-web
 

@@ -90,3 +90,8 @@ def test_paths_and_columns_are_taken_as_typed(capsys, make_table, tmp_path):
     assert str(folder / "2024_01" / "report.html") in text
     assert run(capsys, "train", f"config={folder / '2024_01'}", f"out={folder / 'again'}")[0] == 0
     assert (folder / "again" / "predictions.csv").read_bytes() == (folder / "2024_01" / "predictions.csv").read_bytes()
+
+
+def test_a_command_that_loaded_torchs_compiler_ends_in_silence():
+    code = "import torch._dynamo; from seedcube.cli import main; main()"
+    assert subprocess.run([sys.executable, "-c", code, "--version"], capture_output=True, check=True).stderr == b""

@@ -49,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if arguments is None:
         # The libraries' objects live until the exit, and searching them for cycles is a fifth of a short command.
         gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
+        atexit.register(_skip_last_collection)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console's code page may lack a class name's characters
     try:
@@ -61,6 +61,11 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         _fail(f"{place}{error.strerror or error}. Check the path, its permissions and the free space, then try again.")
     except KeyboardInterrupt:
         _fail("Interrupted.", status=130)
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # which prints every object that is left as a leak
+        gc.freeze()
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Literal, TypeVar
+from typing import Literal
 
 from seedcube.errors import SeedcubeError
 from seedcube.progress import track
@@ -11,11 +11,9 @@ CONNECT_SECONDS = 10
 IDLE_SECONDS = 10  # after which a worker process ends, also one whose command was killed
 MOST_THREADS = 8  # more would only wait for each other, each with its own memory
 Workers = Literal["threads", "processes"]
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
-def run_tasks(
+def run_tasks[Item, Result](
     task: Callable[[Item], Result],
     items: Sequence[Item],
     description: str,

@@ -173,5 +173,5 @@ def _looks_swapped(stored: NDArray[Any], stated: bool) -> bool:
             return bool(len(values) > 8 and other > own + 0.3)
         if stated and not (line & 127).any():  # eight bits shifted into sixteen are smoother the other way round
             return False
-        own, other = (np.abs(np.diff(each.astype(float))) for each in (line, line.byteswap()))
-        return bool(other.mean() < 0.25 * own.mean() and np.median(other) < np.median(own))
+        steps, swapped = (np.abs(np.diff(each.astype(float))) for each in (line, line.byteswap()))
+        return bool(swapped.mean() < 0.25 * steps.mean() and np.median(swapped) < np.median(steps))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,6 @@ TIFF_SUFFIXES = (".tif", ".tiff")
 ARRAY_SUFFIXES = (".mat", ".npy", *TIFF_SUFFIXES)
 MAX_UNMAPPED_BYTES = 8_000_000_000
 Wavelengths = NDArray[np.float64] | None
-Content = TypeVar("Content")
 
 
 class Source(NamedTuple):
@@ -100,7 +99,7 @@ def is_photo(path: Path) -> bool:
         return False
 
 
-def _parse(read: Callable[[Path], Content], path: Path) -> Content:
+def _parse[Content](read: Callable[[Path], Content], path: Path) -> Content:
     try:
         return read(path)
     except SeedcubeError:

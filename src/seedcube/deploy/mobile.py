@@ -72,7 +72,7 @@ def make_mobile(shipped: bytes, evaluated: bytes, training: SeedSet, held_out: S
         if (was - now).max() > MOST_LOSS + 1e-9:
             worst = np.argmax(was - now)
             failures.append(f"with {form}, accuracy falls from {was[worst]:.1%} to {now[worst]:.1%}")
-        elif not (shift := np.max(list(map(_shift, before, after)))) <= MOST_CONFIDENCE_SHIFT:
+        elif not (shift := np.max(list(map(_shift, before, after, strict=True)))) <= MOST_CONFIDENCE_SHIFT:
             failures.append(f"with {form}, confidences move by {shift:.0%}")
         elif not rise <= MOST_NOVELTY_RISE:
             failures.append(f"with {form}, unknown seeds could no longer be told from known ones")

@@ -52,7 +52,7 @@ class Novelty:
     @classmethod
     def fit(cls, embedding: ArrayLike, labels: ArrayLike, groups: ArrayLike | None = None) -> Self:
         targets = np.unique(np.asarray(labels), return_inverse=True)[1]
-        rows = sample_rows(targets, max(MOST_SEEDS, SEEDS_A_CLASS * (targets.max() + 1)))
+        rows = sample_rows(targets, max(MOST_SEEDS, SEEDS_A_CLASS * int(targets.max() + 1)))
         points, targets = np.asarray(embedding)[rows].astype(np.float64), targets[rows]
         scans = np.full(len(rows), "") if groups is None else np.asarray(groups)[rows]
         if not np.isfinite(points).all():
@@ -70,7 +70,7 @@ class Novelty:
     def _fit(cls, points: Floats, targets: NDArray[np.intp]) -> Self:
         mean = points.mean(axis=0)
         centred = points - mean
-        freedom = max(len(points) - targets.max() - 1, 1)
+        freedom = max(len(points) - int(targets.max()) - 1, 1)
         axes = _principal_axes(centred, min(SEARCHED, max(freedom // 3, 1)))
         kept = min(KEPT, axes.shape[1])
         whitening, centres = _whiten(centred @ axes, targets, 1e-9)
@@ -92,7 +92,7 @@ class Novelty:
         """A score for each of (seeds, features), given the model's (seeds, classes) probabilities."""
         points = np.asarray(embedding)
         blocks = [self._distance(points[start : start + 4096]) for start in range(0, len(points), 4096)]
-        return np.concatenate([np.empty(0), *blocks]) * np.exp(DOUBT * (1 - np.max(probabilities, axis=1)))
+        return np.concatenate([np.empty(0), *blocks]) * np.exp(DOUBT * (1 - np.asarray(probabilities).max(axis=1)))
 
     def _distance(self, points: NDArray[Any]) -> Floats:
         own = self.own

@@ -52,7 +52,7 @@ class Germination:
         table = groups.agg(rows="count", minimum="min", maximum="max", mean="mean")
         return table.assign(cv=groups.std() / groups.mean()).reset_index()
 
-    def join(self, seeds: SeedSet) -> tuple["Germination", SeedSet]:
+    def join(self, seeds: SeedSet) -> tuple[Germination, SeedSet]:
         """The seeds with columns GI and VI: those of their own row or scan, or else their treatment's mean.
 
         The sheet comes back too, with the seeds' labels for treatments if it names none.

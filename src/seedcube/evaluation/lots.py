@@ -63,7 +63,7 @@ def assess_purity(
     def decide(size: int) -> tuple[tuple[float, float], Verdict | None]:
         corrected = rates.interval(accepted * size / seeds, most * size / seeds, size)
         # No correction makes a lot purer than if every seed that is not foreign had counted.
-        low, high = map(min, corrected, exact_interval(size * (1 - alien.mean()), size))
+        low, high = map(min, corrected, exact_interval(size * (1 - alien.mean()), size), strict=True)
         verdict = minimum and ("pass" if low >= minimum else "fail" if high < minimum else "undecided")
         return (low, high), verdict or None  # type: ignore[return-value]
 

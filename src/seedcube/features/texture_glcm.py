@@ -44,7 +44,7 @@ def glcm_properties(images: NDArray[np.float32], mask: NDArray[np.bool_], levels
 @njit(cache=True, nogil=True)
 def matrix_properties(counts: NDArray[np.int32]) -> tuple[float, float, float, float, float, float]:
     """The PROPERTIES of one co-occurrence matrix. Entropy is in bits; a flat image has correlation 1."""
-    share = 1 / max(counts.sum(), 1)
+    share = 1 / max(int(counts.sum()), 1)
     contrast = energy = homogeneity = entropy = 0.0
     mean_i = mean_j = square_i = square_j = product = 0.0
     for i in range(len(counts)):

@@ -68,7 +68,7 @@ def draw_map(picture: Planes, heat: Planes | None, mask: Planes | None = None, s
     if heat is None:
         return enlarge(picture[::-1].transpose(1, 2, 0))
     grey = cv2.cvtColor(enlarge(picture.mean(axis=0)), cv2.COLOR_GRAY2BGR)
-    colours = cv2.applyColorMap(enlarge(heat / max(heat.max(), 1e-9)), cv2.COLORMAP_TURBO)
+    colours = cv2.applyColorMap(enlarge(heat / max(float(heat.max()), 1e-9)), cv2.COLORMAP_TURBO)
     tile = cv2.addWeighted(grey, 0.45, colours, 0.6, 0)
     if mask is not None:
         outline = cv2.findContours((enlarge(mask) > 127).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]

@@ -56,7 +56,7 @@ def tray_picture(scan: str, labels: NDArray[np.int32], seeds: pd.DataFrame, colo
     height, width = (max(round(side * scale), 1) for side in labels.shape)
     numbers = cv2.resize(labels.astype(np.float32), (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
     fills = seeds["predicted"].map(colours).where(~seeds["unknown"], UNKNOWN)
-    palette = np.tile(_bgr(GROUND), (max(labels.max(), seeds["number"].max()) + 1, 1))
+    palette = np.tile(_bgr(GROUND), (int(max(labels.max(), seeds["number"].max())) + 1, 1))
     palette[seeds["number"]] = [_bgr(fill) for fill in fills]
     picture = palette[numbers.astype(np.intp)]
     picture[cv2.dilate(numbers, np.ones((2, 2))) != numbers] = 255  # parts seeds that touch

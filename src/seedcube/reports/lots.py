@@ -23,7 +23,7 @@ class Lot:
     predictions: pd.DataFrame
     classes: Sequence[str]
     declared: str | None
-    purity: "Purity | None"
+    purity: Purity | None
     warnings: Sequence[str]
     notes: Sequence[str]
 

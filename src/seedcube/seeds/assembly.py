@@ -53,7 +53,7 @@ class Entry:
     folders: Sequence[str] = ()
 
     @classmethod
-    def of(cls, name: str, part: Part, home: Path | tuple[Part, bytes]) -> "Entry":
+    def of(cls, name: str, part: Part, home: Path | tuple[Part, bytes]) -> Entry:
         grid = Grid(part.wavelengths, part.unit, part.source, part.quality, part.quality, part.given)
         return cls(name, home, grid, len(part.table), part.notes, part.day)
 

@@ -47,7 +47,7 @@ class Settings:
     split_touching: bool = True
     pixels: bool = True
 
-    def following(self, recipe: Mapping[str, Any]) -> "Settings":
+    def following(self, recipe: Mapping[str, Any]) -> Settings:
         """These settings, with a training set's wherever none was given."""
         own, defaults = asdict(self), asdict(Settings())
         usual = {f"usual_{key}": recipe.get(key) for key in ("wavelengths", "scale", "white_region")}

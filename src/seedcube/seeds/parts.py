@@ -91,7 +91,7 @@ class StoredPixels:
     home: Path | bytes
     outlines: Outlines
 
-    def take(self, rows: NDArray[np.intp]) -> "StoredPixels":
+    def take(self, rows: NDArray[np.intp]) -> StoredPixels:
         return replace(self, outlines=replace(self.outlines, places=self.outlines.places[rows]))
 
     def patches(self, bands: Sequence[int]) -> Iterator[Patch]:

@@ -26,7 +26,7 @@ class Interpolation:
     covered: NDArray[np.bool_]  # False where the nearest old band only stands in
 
     @classmethod
-    def between(cls, old: NDArray[np.float64], new: NDArray[np.float64]) -> "Interpolation":
+    def between(cls, old: NDArray[np.float64], new: NDArray[np.float64]) -> Interpolation:
         gaps = np.diff(old) if len(old) > 1 else np.ones(1)
         place = np.interp(new, old, np.arange(len(old)))
         place = np.where(np.abs(place - np.rint(place)) < SAME, np.rint(place), place)
@@ -57,7 +57,7 @@ class ResampledPixels:
     pixels: Pixels
     interpolation: Interpolation
 
-    def take(self, rows: NDArray[np.intp]) -> "ResampledPixels":
+    def take(self, rows: NDArray[np.intp]) -> ResampledPixels:
         return replace(self, pixels=self.pixels.take(rows))
 
     def patches(self, bands: Sequence[int]) -> Iterator[Patch]:
@@ -77,12 +77,12 @@ class JoinedPixels:
     places: NDArray[np.intp]  # (seeds, 2): the source, and the row in it
 
     @classmethod
-    def of(cls, sources: Sequence[Pixels], counts: Sequence[int]) -> "JoinedPixels":
+    def of(cls, sources: Sequence[Pixels], counts: Sequence[int]) -> JoinedPixels:
         which = np.repeat(np.arange(len(counts)), counts)
         starts = np.cumsum([0, *counts])
         return cls(sources, np.column_stack([which, np.arange(len(which)) - starts[which]]))
 
-    def take(self, rows: NDArray[np.intp]) -> "JoinedPixels":
+    def take(self, rows: NDArray[np.intp]) -> JoinedPixels:
         return replace(self, places=self.places[rows])
 
     def patches(self, bands: Sequence[int]) -> Iterator[Patch]:

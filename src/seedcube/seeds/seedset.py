@@ -26,7 +26,7 @@ class Patch(NamedTuple):
 class Pixels(Protocol):
     """The masked pixels of a seed set, wherever they are kept."""
 
-    def take(self, rows: NDArray[np.intp]) -> "Pixels": ...
+    def take(self, rows: NDArray[np.intp]) -> Pixels: ...
 
     def patches(self, bands: Sequence[int]) -> Iterator[Patch]: ...
 
@@ -47,7 +47,7 @@ class PatchList:
 
     items: Sequence[Patch]
 
-    def take(self, rows: NDArray[np.intp]) -> "PatchList":
+    def take(self, rows: NDArray[np.intp]) -> PatchList:
         return PatchList([self.items[row] for row in rows])
 
     def patches(self, bands: Sequence[int]) -> Iterator[Patch]:
@@ -84,7 +84,7 @@ class SeedSet:
         labels: ArrayLike | None = None,
         wavelengths: ArrayLike | None = None,
         groups: ArrayLike | None = None,
-    ) -> "SeedSet":
+    ) -> SeedSet:
         """Make a seed set of (seeds, bands) spectra; `groups` names the scan of each seed."""
         values = np.asarray(spectra, dtype=np.float32, order="C")
         if values.ndim != 2 or not np.isfinite(values).all():
@@ -103,7 +103,7 @@ class SeedSet:
     def __len__(self) -> int:
         return len(self.table)
 
-    def __getitem__(self, index: ArrayLike | slice) -> "SeedSet":
+    def __getitem__(self, index: ArrayLike | slice) -> SeedSet:
         """The seeds at these row numbers, or under this boolean mask."""
         rows = np.arange(len(self))[index if isinstance(index, slice) else np.asarray(index)]
         return replace(
@@ -129,7 +129,7 @@ class SeedSet:
     def has_shape(self) -> bool:
         return self.source != "table"
 
-    def with_columns(self, **columns: Any) -> "SeedSet":
+    def with_columns(self, **columns: Any) -> SeedSet:
         return replace(self, table=self.table.assign(**columns))
 
     def patches(self, bands: Sequence[int] | None = None) -> Iterator[Patch]:

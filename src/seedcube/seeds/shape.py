@@ -94,12 +94,12 @@ class Piece:
         rim = self.area - cv2.countNonZero(cv2.erode(self.mask, None, borderValue=0))
         return 2.4 * self.area / rim
 
-    def plugged(self) -> "Piece":
+    def plugged(self) -> Piece:
         """Filled, if its holes are markings: the gaps in a clump come with a scalloped outline."""
         holed = 0.6 * self.filled_area < self.area < self.filled_area
         return self.filled() if holed and self.filled_area > CONVEX * hull_pixels(self.hull) else self
 
-    def filled(self) -> "Piece":
+    def filled(self) -> Piece:
         if self.area >= self.filled_area:
             return self
         mask = cv2.drawContours(self.mask.copy(), [self.outline], 0, 1, cv2.FILLED, offset=(-self.left, -self.top))

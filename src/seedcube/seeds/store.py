@@ -137,7 +137,7 @@ def in_chunks(entries: Sequence[Entry], grid: Grid) -> Iterator[SeedSet]:
     """The seeds of a few scans at a time, so that memory does not grow with the number of scans."""
     chunk_numbers = np.cumsum([entry.count for entry in entries]) * len(grid.wavelengths) // _CHUNK_VALUES
     for rows in np.split(np.arange(len(entries)), np.flatnonzero(np.diff(chunk_numbers)) + 1):
-        yield assemble([entries[row] for row in rows], grid)
+        yield assemble([entries[row] for row in rows.tolist()], grid)
 
 
 def write_inspection(folder: Path, entries: Sequence[Entry]) -> int:

@@ -82,7 +82,9 @@ def _in_rows(table: TableFile, layout: Layout, notes: list[str]) -> Spectra:
     usable = _check_gaps(table, layout, values, text.index.to_numpy(), bands.positions, notes, bands_across=True)
 
     named = [at for at in text if (at < len(layout.headings) and layout.headings[at]) or (text[at] != "").any()]
-    _refuse_overflow(table.path, text, [at for at in named if not any(layout.headings[at:])], bands.positions.max())
+    _refuse_overflow(
+        table.path, text, [at for at in named if not any(layout.headings[at:])], int(bands.positions.max())
+    )
     columns = text[named].set_axis(column_names(layout.headings, named), axis=1)
     return Spectra(values, wavelengths, usable, unit, columns, "row", notes)
 

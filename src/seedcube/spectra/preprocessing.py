@@ -71,7 +71,7 @@ class MSC(RowTransform):
     def _learn(self, spectra: Matrix) -> None:
         self.reference_ = spectra.mean(axis=0)
         shape = self.reference_ - self.reference_.mean()
-        self.slope_weights_ = shape[:, None] / max(shape @ shape, TINY**2)
+        self.slope_weights_ = shape[:, None] / max(float(shape @ shape), TINY**2)
 
     def _apply(self, spectra: Matrix) -> Matrix:
         centred = spectra - spectra.mean(axis=1, keepdims=True)

@@ -22,7 +22,7 @@ class Scatter(NamedTuple):
     @classmethod
     def of(
         cls, values: Matrix, codes: NDArray[np.intp], classes: int, scans: NDArray[np.intp] | None, drift: float
-    ) -> "Scatter":
+    ) -> Scatter:
         """With `scans`, the scatter of their means counts `drift` times more, which damps what changes between them."""
         centre, deviations = values.mean(axis=0), standard_deviations(values)
         counts = np.bincount(codes, minlength=classes)

@@ -28,7 +28,7 @@ SPELLINGS = {"float32": "full", "fp32": "full", "32": "full", "fp16": "float16",
 @dataclass(frozen=True)
 class ExportResult:
     out: Path
-    mobile: "MobileModel"
+    mobile: MobileModel
 
     @property
     def model_file(self) -> Path:

@@ -100,7 +100,7 @@ def _declared(config: Config, model: Classifier) -> str | None:
     return matches[0]
 
 
-def _purity(model: Classifier, predictions: pd.DataFrame, declared: str, minimum: float | None) -> "Purity":
+def _purity(model: Classifier, predictions: pd.DataFrame, declared: str, minimum: float | None) -> Purity:
     from seedcube.evaluation.lots import assess_purity, effective_confusion  # SciPy is slow to start
 
     return assess_purity(

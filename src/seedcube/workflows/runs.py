@@ -23,7 +23,7 @@ class Run:
     folder: Path
 
     @classmethod
-    def open(cls, path: str | Path | None) -> "Run":
+    def open(cls, path: str | Path | None) -> Run:
         if path is None:
             raise SeedcubeError("Name a run: run=FOLDER, the out= of `seedcube train`.")
         folder = Path(path)

@@ -5,11 +5,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
 from numbers import Number
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
-
-Step = TypeVar("Step", bound=Callable[..., Any])
 
 _results: ContextVar[dict[Hashable, Any] | None] = ContextVar("shared results", default=None)
 
@@ -23,7 +21,7 @@ def sharing() -> Iterator[None]:
         _results.reset(token)
 
 
-def shared(step: Step) -> Step:
+def shared[Step: Callable[..., Any]](step: Step) -> Step:
     """Remember a pure function's results. Matrices and other objects count as equal only if they are the same one."""
 
     @wraps(step)

@@ -32,7 +32,7 @@ class Ruler:
     steps: Matrix
 
     @classmethod
-    def of(cls, values: Matrix) -> "Ruler":
+    def of(cls, values: Matrix) -> Ruler:
         return cls(values.mean(axis=0), STEPS / standard_deviations(values))
 
     def __call__(self, values: Matrix) -> NDArray[np.float32]:

@@ -28,13 +28,13 @@ class Examples:
     def one_hot(self) -> Matrix:
         return np.eye(self.classes)[self.targets]
 
-    def with_values(self, values: Matrix) -> "Examples":
+    def with_values(self, values: Matrix) -> Examples:
         return replace(self, values=values)
 
-    def take(self, rows: NDArray[np.intp]) -> "Examples":
+    def take(self, rows: NDArray[np.intp]) -> Examples:
         return Examples(self.values[rows], self.targets[rows], self.groups[rows], self.classes)
 
-    def sample(self, most: int, seed: int) -> "Examples":
+    def sample(self, most: int, seed: int) -> Examples:
         return self if len(self) <= most else self.take(sample_rows(self.targets, most, seed))
 
     def splits(self, count: int, seed: int) -> Sequence[tuple[NDArray[np.intp], NDArray[np.intp]]]:
@@ -42,7 +42,7 @@ class Examples:
             return [(np.arange(len(self)), np.arange(len(self)))]
         return inner_folds(self.targets, self.groups, count, seed)
 
-    def folds(self, count: int, seed: int) -> list["Fold"]:
+    def folds(self, count: int, seed: int) -> list[Fold]:
         return [Fold(self.take(train), self.take(test)) for train, test in self.splits(count, seed)]
 
 
