@@ -91,6 +91,8 @@ def test_encodings(read, encoding, heading):
         (["Müller", "Léa", "Größe"], "cp1252"),
         (["Côte", "Brest", "Lyon"], "cp1252"),
         (["Córdoba", "Málaga", "Jaén"], "cp1252"),
+        (["Veë Bîfô-Miçbôbô", "Bé", "x"], "utf-8"),
+        (["25 °C", "30 °C", "µm"], "utf-8"),
         (["高", "中", "低"], "gbk"),
         (["山东", "河南", "河北"], "gbk"),
         (["陇亚10号", "定亚23号", "张亚2号"], "gbk"),
@@ -98,6 +100,13 @@ def test_encodings(read, encoding, heading):
 )
 def test_few_words_settle_the_encoding(read, names, encoding):
     assert_right(read(csv(frame(origin=names * 4)), encoding), labels=names * 4)
+
+
+@pytest.mark.parametrize("shift", range(3))
+def test_a_long_chinese_table_is_utf8_wherever_its_sample_ends(read, shift):
+    name = "郑单" * 60
+    rows = "".join(f"{name}{row % 2},0.1,0.2,0.3,0.4,0.{row + 1}\n" for row in range(800))
+    assert set(read(f"variety{' ' * shift},900,910,920,930,940\n{rows}").labels) == {f"{name}0", f"{name}1"}
 
 
 @pytest.mark.parametrize(

@@ -140,9 +140,11 @@ def _encoding(path: Path) -> str:
         sample = stretch = file.read(1 << 18)
         while stretch and stretch.isascii():
             stretch = file.read(1 << 18)
-        sample = (stretch or sample[:4096]) + (stretch and file.read(2 * (stretch[-1] > 127)))
-    encodings = WIDE_ENCODINGS if b"\0" in sample else NARROW_ENCODINGS  # most GBK is valid UTF-16 too
-    match = from_bytes(re.sub(rb"[0-9.,;\t eE+-]{12,}", b" ", sample), cp_isolation=encodings, threshold=1.0).best()
+        sample = stretch or sample[:4096]
+        wide = b"\0" in sample  # most GBK is valid UTF-16 too
+        words = re.sub(rb"[0-9.,;\t eE+-]{12,}", b" ", sample if wide else sample + file.readline(MAX_LINE))
+    matches = from_bytes(words, cp_isolation=WIDE_ENCODINGS if wide else NARROW_ENCODINGS, threshold=1.0)
+    match = max(matches, key=lambda each: each.encoding == "utf_8", default=None)  # seldom valid by chance
     if match is None:
         raise SeedcubeError(f"{path} is not a text table. Give CSV, TSV, xlsx or Parquet, under its own extension.")
     return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
