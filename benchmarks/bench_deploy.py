@@ -140,8 +140,10 @@ def peer_files(run, work):
     facts = {"name": model.name, "classes": model.classes_.tolist(), "strides": strides, **model.inputs_["image"]}
     (work / "facts.json").write_text(json.dumps(facts))
     with warnings.catch_warnings(action="ignore"):
-        torch.jit.trace(model.network_, torch.zeros(2, *model.network_.crop_shape)).save(work / "network.pt")
-    return {"torch and timm": run / NETWORK_FILE, "TorchScript": work / "network.pt"}
+        example, any_batch = torch.zeros(2, *model.network_.crop_shape), {0: torch.export.Dim.AUTO}
+        program = torch.export.export(model.network_.eval(), (example,), dynamic_shapes=(any_batch,))
+        torch.export.save(program, work / "network.pt2")
+    return {"torch and timm": run / NETWORK_FILE, "torch.export": work / "network.pt2"}
 
 
 def whole_process(work, *words):

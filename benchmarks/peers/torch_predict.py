@@ -1,7 +1,7 @@
 """One raw scan to labels, as a careful torch user would write it: python torch_predict.py FACTS NETWORK HEADER OUT
 
-It reads and calibrates only the network's three bands, and writes only labels. NETWORK is weights for timm, or a
-TorchScript file, which spares the import of timm.
+It reads and calibrates only the network's three bands, and writes only labels. NETWORK is weights for timm, or an
+exported program, which spares the import of timm.
 """
 
 import csv
@@ -16,8 +16,8 @@ from spectral.io import envi
 
 
 def load_network(path, facts):
-    if path.endswith(".pt"):
-        return torch.jit.load(path)
+    if path.endswith(".pt2"):
+        return torch.export.load(path).module()
     import timm
     from safetensors.torch import load_file
 
