@@ -65,10 +65,13 @@ def spectra(work):
 
 def fusion(work):
     write_trays(work / "trays", 3, 4, 40, seed=7, lines=240, samples=280, separation=3)
-    for name, data in (("Wheat kernels", real_data() / "wheat-kernels"), ("Simulated trays", work / "trays")):
-        halves = {model: accuracy(work, data, model, 4) for model in ("mobilenet_v2", "cnn1d")}
-        best, ours = max(halves, key=halves.get), accuracy(work, data, "fusion", 4)
-        yield Row(f"{name}, 4 folds, `fusion`", ours, "%", halves[best], best, "no worse", True)
+    for name, data, folds in (
+        ("Wheat kernels, 4 folds", real_data() / "wheat-kernels", 4),
+        ("Simulated trays, 3 scans held out", work / "trays", None),
+    ):
+        halves = {model: accuracy(work, data, model, folds) for model in ("mobilenet_v2", "cnn1d")}
+        best, ours = max(halves, key=halves.get), accuracy(work, data, "fusion", folds)
+        yield Row(f"{name}, `fusion`", ours, "%", halves[best], best, "no worse", True)
 
 
 def measure(names=()):
