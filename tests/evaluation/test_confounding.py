@@ -42,3 +42,8 @@ def test_a_ground_that_follows_the_class_is_caught(make_seeds):
 def test_a_ground_that_only_follows_the_scan_raises_no_alarm(make_seeds, seed):
     ground = make_seeds(signal=0, drift=5, seed=seed).spectra
     assert not background_test(replace(make_seeds(), background=ground)).predicts_class
+
+
+def test_a_folder_for_each_scan_is_not_said_again(make_seeds):
+    seeds = make_seeds()
+    assert found(seeds.with_columns(folder="in " + seeds.table["scan"])) == {"scan": False}

@@ -34,7 +34,7 @@ class BackgroundTest:
 
 def coincidences(seeds: SeedSet, tests: list[np.ndarray]) -> list[Coincidence]:
     """The factors (scan, day, folder and the like) with which class coincides; `tests` are each split's test rows."""
-    found = []
+    found: dict[tuple[bytes, bool], Coincidence] = {}
     for factor, values in _factors(seeds.table).items():
         known = (values != "").to_numpy()
         codes = pd.factorize(values)[0]
@@ -43,9 +43,11 @@ def coincidences(seeds: SeedSet, tests: list[np.ndarray]) -> list[Coincidence]:
             continue
         pairs = pd.DataFrame({"value": codes, "label": seeds.labels})[known].value_counts()
         if pairs.groupby("value").max().sum() >= PURE * known.sum():
-            shared = (np.isin(codes[test][known[test]], np.delete(codes, test)).any() for test in tests)
-            found.append(Coincidence(factor, count, any(shared)))
-    return found
+            shared = any(np.isin(codes[test][known[test]], np.delete(codes, test)).any() for test in tests)
+            # A folder for each scan says nothing that the scans have not.
+            same = codes.tobytes() if factor == "scan" or factor.startswith("folder") else factor.encode()
+            found.setdefault((same, shared), Coincidence(factor, count, shared))
+    return list(found.values())
 
 
 def background_test(seeds: SeedSet, seed: int = 0) -> BackgroundTest | None:
