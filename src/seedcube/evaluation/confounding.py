@@ -34,20 +34,23 @@ class BackgroundTest:
 
 def coincidences(seeds: SeedSet, tests: list[np.ndarray]) -> list[Coincidence]:
     """The factors (scan, day, folder and the like) with which class coincides; `tests` are each split's test rows."""
-    found: dict[tuple[bytes, bool], Coincidence] = {}
+    found = []
+    groupings: set[bytes] = set()
     for factor, values in _factors(seeds.table).items():
         known = (values != "").to_numpy()
         codes = pd.factorize(values)[0]
         count = len(set(codes[known].tolist()))
         if known.mean() < 0.5 or not 1 < count <= known.sum() / 2:
             continue
+        if factor == "scan" or factor.startswith("folder"):
+            if codes.tobytes() in groupings:  # a folder for each scan says nothing that the scans have not
+                continue
+            groupings.add(codes.tobytes())
         pairs = pd.DataFrame({"value": codes, "label": seeds.labels})[known].value_counts()
         if pairs.groupby("value").max().sum() >= PURE * known.sum():
-            shared = any(np.isin(codes[test][known[test]], np.delete(codes, test)).any() for test in tests)
-            # A folder for each scan says nothing that the scans have not.
-            same = codes.tobytes() if factor == "scan" or factor.startswith("folder") else factor.encode()
-            found.setdefault((same, shared), Coincidence(factor, count, shared))
-    return list(found.values())
+            shared = (np.isin(codes[test][known[test]], np.delete(codes, test)).any() for test in tests)
+            found.append(Coincidence(factor, count, any(shared)))
+    return found
 
 
 def background_test(seeds: SeedSet, seed: int = 0) -> BackgroundTest | None:
